@@ -10,6 +10,7 @@ import numpy as np
 
 import sfumato
 from sfumato import Images, Result, Table
+from sfumato.ownership import LEDGER
 
 
 def note(what):
@@ -87,7 +88,7 @@ class Count(sfumato.Step):
     resumes = True
 
     def run(self, *, folder: Path) -> Table:
-        while (reached := len(list(folder.iterdir()))) < 3:
+        while (reached := sum(path.name != LEDGER for path in folder.iterdir())) < 3:
             (folder / str(reached)).touch()
             note(f"count {reached}")
             if armed("interrupt"):
@@ -124,4 +125,4 @@ class Workshop:
         return sorted(lines)
 
     def contents(self, folder):
-        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name != LEDGER}

@@ -6,9 +6,9 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sfumato.errors import InputError
 
@@ -27,6 +27,15 @@ def walk(root: str | Path, followlinks: bool = False) -> Iterator[tuple[str, lis
         if folder.count(os.sep) > deepest:
             raise InputError(f"{root}: {TOO_DEEP}")
         yield folder, inner, names
+
+
+def distinguishing_parts(paths: Sequence[PurePath]) -> list[PurePath]:
+    """Absolute paths without the folders that they all share. Drives that differ become folders."""
+    if len({path.anchor.casefold() for path in paths}) > 1:
+        return [type(path)(*re.findall(r"\w+", path.anchor), *path.parts[1:]) for path in paths]
+    candidates = (paths[0], *paths[0].parents)
+    shared = next(folder for folder in candidates if all(path.is_relative_to(folder) for path in paths))
+    return [path.relative_to(shared) for path in paths]
 
 
 def temporary_name() -> str:

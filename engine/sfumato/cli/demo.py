@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sfumato.cli.options import json_option, print_json
+from sfumato.cli.options import json_option, overwrite_option, print_json
 
 
 @click.command(short_help="Find edges, then train and use a small classifier.")
@@ -15,12 +15,13 @@ from sfumato.cli.options import json_option, print_json
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to fill.",
 )
+@overwrite_option
 @json_option
-def demo(output: Path, as_json: bool) -> None:
+def demo(output: Path, overwrite: bool, as_json: bool) -> None:
     """Find edges in photographs, then train, export and use a small classifier."""
     from sfumato.demo.tour import take_tour
 
-    tour = take_tour(output)
+    tour = take_tour(output, overwrite=overwrite)
     if as_json:
         print_json(tour._asdict())
         return

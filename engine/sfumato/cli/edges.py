@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfumato.cli.options import json_option, print_json, set_option, threads_option
-from sfumato.cli.printing import counted, print_failures
+from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
+from sfumato.cli.printing import counted, print_failures, print_leftovers
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 @value_range_option
 @max_pixels_option
 @threads_option
+@overwrite_option
 @json_option
 def edges(
     inputs: tuple[str, ...],
@@ -68,6 +69,7 @@ def edges(
     writing = {"path": output, "format": extension, "dtype": dtype}
     run = run_on_files(inputs, configured, writing, progress=True, **options)
     print_failures(run.failures)
+    print_leftovers(run.leftovers)
     if as_json:
         print_json({"detector": name, "parameters": configured.parameters, **_record(run)})
     else:
@@ -83,7 +85,8 @@ def _record(run: "Run") -> dict[str, Any]:
             for image, output, replaced in run.written("write")
         ],
         "failures": [{"input": failure.input, "cause": failure.cause} for failure in run.failures],
-        "strays": run.strays,
+        "passed_over": run.strays,
+        "leftovers": run.leftovers,
     }
 
 

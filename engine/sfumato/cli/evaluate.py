@@ -93,16 +93,14 @@ def _classes(
     predictions: tuple[str, ...], truth: str, as_json: bool, table: Path | None = None, **reading: Any
 ) -> None:
     from sfumato.evaluation.labelled import evaluate_classes
-    from sfumato.runtime.destination import check_destination
+    from sfumato.ownership import check_destination
 
     if len(predictions) > 1 or set(reading) - {"value_range", "max_pixels"}:
         raise click.UsageError(
             "classes are scored from one file of predictions, and with no options for edges"
         )
     if table:
-        check_destination(table, (".csv", ".json"))
-        if table.resolve() == Path(predictions[0]).resolve():
-            raise click.UsageError(f"--table would overwrite the predictions in {table}")
+        check_destination(table, (".csv", ".json"), predictions)
     scores = evaluate_classes(predictions[0], truth, **reading)
     if table:
         scores.table.save(table)
@@ -132,7 +130,7 @@ def _masks(
     predictions: tuple[str, ...], truth: str, as_json: bool, table: Path | None = None, **options: Any
 ) -> None:
     from sfumato.evaluation.masks import evaluate_masks
-    from sfumato.runtime.destination import check_destination
+    from sfumato.ownership import check_destination
 
     if set(options) - {"classes", "threads", "value_range", "max_pixels"}:
         raise click.UsageError("masks are scored with no options for edges")

@@ -55,12 +55,11 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
     """Compute the outputs for one value of each input, or for every row of a table."""
     from sfumato.contracts.results import Table
     from sfumato.fuzzy.sheets import evaluate_sheet
+    from sfumato.ownership import check_destination
 
     system, source = _load(rules), _table_in(values)
-    if output and output.suffix.lower() not in (".csv", ".json"):
-        raise UsageError(f"{output}: the name of a table must end in .csv or .json")
-    if source and output and output.exists() and output.samefile(source):
-        raise UsageError(f"{output} is the input table; write to another file")
+    if output:
+        check_destination(output, (".csv", ".json"), [rules, source])
     if source:
         table = evaluate_sheet(system, source)
     else:
@@ -145,7 +144,8 @@ def plot(rules: str, output: Path, over: tuple[str, ...], at: tuple[str, ...], a
 @json_option
 def convert(rules: str, output: Path, as_json: bool) -> None:
     """Write a rule base in the format that the output's suffix names."""
-    if output.exists() and Path(rules).exists() and output.samefile(rules):
-        raise UsageError(f"{output} is the input, and would lose its comments; write to another file")
+    from sfumato.ownership import claim
+
+    claim([output], rules, overwrite=True)
     _load(rules).save(output)
     print_json({"output": output}) if as_json else click.echo(f"Wrote {output}")

@@ -28,6 +28,9 @@ classes_option = click.option(
 threads_option = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="[default: one for each core]"
 )
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Also replace files that Sfumato did not write, but never an input."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 

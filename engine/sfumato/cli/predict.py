@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from sfumato.cli.options import json_option, print_json, threads_option
-from sfumato.cli.printing import print_failures
+from sfumato.cli.options import json_option, overwrite_option, print_json, threads_option
+from sfumato.cli.printing import print_failures, print_leftovers
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
 
@@ -31,6 +31,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 @value_range_option
 @max_pixels_option
 @threads_option
+@overwrite_option
 @json_option
 def predict(
     model: Path,
@@ -46,8 +47,8 @@ def predict(
 
     With no -o, a classifier prints each image's name, label and probability.
     """
+    from sfumato.ownership import check_destination
     from sfumato.runtime.batch import classify_files, detect_files, segment_files
-    from sfumato.runtime.destination import check_destination
     from sfumato.runtime.predictor import Predictor
 
     predictor = Predictor(model, device, reading["threads"])
@@ -60,7 +61,7 @@ def predict(
         raise click.UsageError(f"--overlays and --masks are for a segmenter, which {model} is not")
     elif predictor.task == "classify":
         if output:
-            check_destination(output, (".csv", ".json"))
+            check_destination(output, (".csv", ".json"), [model, inputs])
         outcome = classify_files(predictor, inputs, reading)
         if output and outcome.rows:  # a mistyped input must not empty earlier results
             outcome.save(output)
@@ -78,6 +79,7 @@ def predict(
                 f"{click.format_filename(row['file'])}{page}\t{row['label']}\t{row['probability']:.3f}"
             )
     print_failures(outcome.run.failures)
+    print_leftovers(outcome.run.leftovers)
     counts = {"failed": len(outcome.run.failures), "passed over": outcome.run.strays}
     done = f"{len(outcome.rows)} done on {predictor.device}"
     where = f" and written to {output}" if output and outcome.rows else ""

@@ -1,12 +1,21 @@
 """Words that several commands print."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import click
+
+_MOST_NAMED = 3
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_leftovers(paths: Sequence[object]) -> None:
+    if paths:
+        names = ", ".join(click.format_filename(str(path)) for path in paths[:_MOST_NAMED])
+        more = ", ..." if len(paths) > _MOST_NAMED else ""
+        click.echo(f"Kept {counted(len(paths), 'file')} left from an earlier run: {names}{more}", err=True)
 
 
 def print_failures(failures: Iterable[object]) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sfumato.cli.cache import cache_option
-from sfumato.cli.options import json_option, print_json, set_option, threads_option
-from sfumato.cli.printing import counted, print_failures
+from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
+from sfumato.cli.printing import counted, print_failures, print_leftovers
 from sfumato.images.limits import DEFAULT_TILE_PIXELS
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def _print_schema(context: click.Context, _option: click.Parameter, wanted: bool
 @cache_option
 @click.option("--no-cache", is_flag=True, help="Compute everything, and keep nothing.")
 @threads_option
+@overwrite_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option(
     "--per-machine", type=_POSITIVE, default=1, metavar="N", help="Trainings at once on a cluster's machine."
@@ -78,6 +79,7 @@ def run(
         settings, cache=cache, report=not no_report and (report or True), progress=True, **options
     )
     print_failures(done.failures)
+    print_leftovers(done.leftovers)
     if as_json:
         print_json(summary(done))
     else:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from sfumato.cli.options import json_option, print_json, set_option
-from sfumato.cli.printing import counted
+from sfumato.cli.options import json_option, overwrite_option, print_json, set_option
+from sfumato.cli.printing import counted, print_leftovers
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
 
@@ -33,13 +33,12 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 @click.option("--workers", type=click.IntRange(1), help="Trials at a time.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @click.option("--report/--no-report", default=True, help="Also write NAME.report.html.")
+@overwrite_option
 @set_option
 @value_range_option
 @max_pixels_option
 @json_option
-def search(
-    data: Path, workers: int | None, scheduler: str | None, report: bool, as_json: bool, **options: Any
-) -> None:
+def search(data: Path, workers: int | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
     """Find the filter counts of a small classifier, and write the winner as one ONNX file.
 
     DATA holds a folder of images for each class, or MNIST's IDX files. Trials are judged on validation
@@ -55,24 +54,12 @@ def search(
     given = {name: value for name, value in options.items() if value is not None}
     found = sfumato.search(data, workers=scheduler or workers, **given)
     assert found.output
-    files = {
-        "output": found.output,
-        "log": found.log,
-        "report": None,
-        "test_images": None,
-        "controller": None,
-    }
-    if report:
-        files["report"] = found.report(found.output.with_suffix(".report.html"))
-    if found.test_accuracy is not None:
-        found.test_table.save(path := found.output.with_suffix(".test.csv"))
-        files["test_images"] = path
-    if found.controller:
-        found.controller.save(path := found.output.with_suffix(".controller.yaml"))
-        files["controller"] = path
+    companions = {name: found.files.get(name) for name in ("report", "test_images", "controller")}
+    files = {"output": found.output, "log": found.log, **companions}
+    print_leftovers(found.leftovers)
     summary = found.summary
     if as_json:
-        print_json({**summary, **files, "labels": found.model.labels})
+        print_json({**summary, **files, "labels": found.model.labels, "leftovers": found.leftovers})
         return
     click.echo(
         f"Best of {counted(summary['trials'], 'trial')}: {'-'.join(map(str, found.filters))} filters, "

@@ -6,8 +6,15 @@ from typing import Any
 import click
 
 from sfumato.cli.cache import cache_option
-from sfumato.cli.options import json_option, print_json, set_option, split_settings, threads_option
-from sfumato.cli.printing import counted, print_failures
+from sfumato.cli.options import (
+    json_option,
+    overwrite_option,
+    print_json,
+    set_option,
+    split_settings,
+    threads_option,
+)
+from sfumato.cli.printing import counted, print_failures, print_leftovers
 
 
 @click.command(short_help="Search for a graph's best parameters.")
@@ -29,6 +36,7 @@ from sfumato.cli.printing import counted, print_failures
 @click.option("--trials", type=click.Path(path_type=Path), help="A .csv or .json file for every trial.")
 @cache_option
 @threads_option
+@overwrite_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run each trial on this Dask cluster.")
 @json_option
 def tune(
@@ -38,6 +46,7 @@ def tune(
     optimizer: str,
     trials: Path | None,
     cache_folder: Path | None,
+    overwrite: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -48,19 +57,19 @@ def tune(
     import shlex
 
     from sfumato.graphs.graph import Graph
-    from sfumato.runtime.destination import check_destination
+    from sfumato.optimization.graphs import check_outputs
 
-    if trials:
-        check_destination(trials, (".csv", ".json"))
     graph, cache = Graph.load(source), cache_folder or True
     own = {key.partition(".")[2]: settings.pop(key) for key in list(settings) if key.startswith("optimizer.")}
     searcher = graph.engine.create("optimizer", optimizer, own)
+    check_outputs(graph, vary, settings, trials, cache=cache, overwrite=overwrite)
     best = graph.tune(vary, settings, optimizer=searcher, cache=cache, progress=True, **options)
     if trials:
         best.table.save(trials)
     running = {name: options[name] for name in ("threads", "scheduler")}
-    done = graph.run(settings | best.x, cache=cache, progress=True, **running)
+    done = graph.run(settings | best.x, cache=cache, progress=True, overwrite=overwrite, **running)
     print_failures(done.failures)
+    print_leftovers(done.leftovers)
     metric = options["maximize"] or options["minimize"]
     if as_json:
         counts = {"trials": len(best.trials), "failed": len(best.failures)}

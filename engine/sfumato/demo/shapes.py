@@ -7,6 +7,7 @@ import PIL.Image
 import PIL.ImageDraw
 
 from sfumato.images.writing import write_image
+from sfumato.ownership import Origin, record
 
 SIDE = 64
 _OVERSAMPLING = 3
@@ -14,12 +15,17 @@ _OVERSAMPLING = 3
 _RADII = {"circle": [0.85] * 48, "square": [1.0] * 4, "star": [1.0, 0.42] * 5, "triangle": [1.0] * 3}
 
 
+def shape_paths(folder: Path, per_class: int) -> list[Path]:
+    return [folder / name / f"{number:03}.png" for name in _RADII for number in range(per_class)]
+
+
 def write_shapes(folder: Path, per_class: int, seed: int) -> list[Path]:
     """Write a folder for each shape. Colours are random, so only the outline tells the class."""
     rng = np.random.default_rng(seed)
-    paths = [folder / name / f"{number:03}.png" for name in _RADII for number in range(per_class)]
+    paths = shape_paths(folder, per_class)
     for path in paths:
         write_image(path, _draw(np.array(_RADII[path.parent.name]), rng))
+        record(path, Origin(output=1))
     return paths
 
 

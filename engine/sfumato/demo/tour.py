@@ -8,12 +8,13 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from sfumato.demo.shapes import SIDE, write_shapes
+from sfumato.demo.shapes import SIDE, shape_paths, write_shapes
 from sfumato.engine import DEFAULT_DETECTOR, detect
 from sfumato.extras import require
 from sfumato.images.reading import read_image
 from sfumato.images.sheets import contact_sheet
 from sfumato.images.writing import write_image
+from sfumato.ownership import claim, record
 from sfumato.runtime.predictor import Predictor
 from sfumato.training.train import train
 
@@ -21,6 +22,7 @@ from sfumato.training.train import train
 _PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "camera")
 _DETECTORS = ("sobel", "canny", "fuzzy-sobel", "fuzzy-sobel-monotone", "fuzzy-mg")
 _CELL = 256
+_UNSEEN_PER_CLASS = 24
 
 
 class Tour(NamedTuple):
@@ -33,17 +35,21 @@ class Tour(NamedTuple):
     tested: int
 
 
-def take_tour(folder: Path, per_class: int = 150, epochs: int = 12) -> Tour:
+def take_tour(folder: Path, per_class: int = 150, epochs: int = 12, overwrite: bool = False) -> Tour:
     edges, shapes = folder / "edges.png", folder / "shapes"
     model, predictions = folder / "shapes.onnx", folder / "predictions.png"
     for module in "skimage", "onnxruntime", "tf2onnx":
         if not find_spec(module):
             require(module, "analysis,train" + ",cpu" * (not find_spec("onnxruntime")), "The demo")
+    drawn = [*shape_paths(shapes, per_class), *shape_paths(folder / "new-shapes", _UNSEEN_PER_CLASS)]
+    claim([edges, model, predictions, *drawn], overwrite=overwrite)
     write_edge_sheet(edges)
+    record(edges)
     write_shapes(shapes, per_class, seed=0)
     train(shapes, "cnn-i", DEFAULT_DETECTOR, epochs=epochs, size=SIDE, batch_size=30, output=model)
+    record(model)
 
-    unseen = write_shapes(folder / "new-shapes", 24, seed=1)
+    unseen = write_shapes(folder / "new-shapes", _UNSEEN_PER_CLASS, seed=1)
     labels, probabilities = Predictor(model).predict(unseen)
     captions = [f"{label} {row.max():.0%}" for label, row in zip(labels, probabilities, strict=True)]
     pictures = [
@@ -51,6 +57,7 @@ def take_tour(folder: Path, per_class: int = 150, epochs: int = 12) -> Tour:
         for caption, path in zip(captions, unseen, strict=True)
     ]
     write_image(predictions, contact_sheet(pictures[::3], columns=8, side=2 * SIDE))
+    record(predictions)
     accuracy = np.mean([label == path.parent.name for label, path in zip(labels, unseen, strict=True)])
     return Tour(edges, shapes, model, predictions, float(accuracy), len(unseen))
 

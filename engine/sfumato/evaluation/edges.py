@@ -17,11 +17,12 @@ from sfumato.evaluation.edge_scores import EdgeScores, ImageScore, draw_curves
 from sfumato.execution.images import Images
 from sfumato.execution.progress import tracked
 from sfumato.extras import require
+from sfumato.files import distinguishing_parts
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.finding import Found
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
+from sfumato.ownership import Origin, check_destination, claim, record
 from sfumato.reports.plots import save_plot
-from sfumato.runtime.destination import check_destination
 from sfumato.threads import available_cores
 from sfumato.truth.boundaries import read_boundaries
 from sfumato.truth.layout import find_truth
@@ -105,8 +106,8 @@ def compare_edges(
     if plot:
         check_destination(plot, (".png", ".svg", ".pdf"))
         require("matplotlib", "analysis", "A plot")
-        if any(plot.resolve().is_relative_to(Path(given).resolve()) for given in (*predictions, truth)):
-            raise UsageError(f"{plot} would lie among the files that are scored; put the plot elsewhere")
+        # A picture in these folders is scored, unless it is our own plot.
+        claim([plot], [predictions, truth], overwrite=True, searched=[*predictions, truth])
     sets: dict[str, Any] = {name: name for name in predictions}
     if len(predictions) > 1 and all(Path(name).is_file() for name in predictions):
         stems = {Path(name).stem for name in predictions}
@@ -115,10 +116,12 @@ def compare_edges(
     if table:
         Table({"predictions": name, **row} for name, one in scores.items() for row in one.images).save(table)
     if plot:
-        above = os.path.commonpath([Path(name).absolute().parent for name in scores])
-        labels = [os.path.relpath(name, above) for name in scores]
+        paths = [Path(name).absolute() for name in scores]
+        folders = distinguishing_parts([path.parent for path in paths])
+        labels = [str(folder / path.name) for folder, path in zip(folders, paths, strict=True)]
         curves = {label: one.points for label, one in zip(labels, scores.values(), strict=True)}
         save_plot(partial(draw_curves, curves), plot)
+        record(plot, Origin.of(plot.parent, [*predictions, truth]))
     return scores
 
 

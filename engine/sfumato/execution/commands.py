@@ -20,6 +20,7 @@ def run_on_files(
     more: Mapping[str, tuple[Component, Sequence[str]]] | None = None,
     threads: int | None = None,
     progress: bool = False,
+    overwrite: bool = False,
     **reading: Any,
 ) -> Run:
     """Run the steps "read", "step" and, given the parameters of write-images, "write".
@@ -39,6 +40,7 @@ def run_on_files(
         task, known = Task(name, name, type(component), component), {task.step: task for task in tasks}
         task.feeds = [Feed(port, [known[s]]) for port, s in zip(task.signature.ports, sources, strict=True)]
         tasks.append(task)
-    executor = Executor(tasks, engine, Workplace(threads=threads or available_cores()), progress=progress)
+    workplace = Workplace(threads=threads or available_cores())
+    executor = Executor(tasks, engine, workplace, progress=progress, overwrite=overwrite)
     executor.run()
     return Run(executor)

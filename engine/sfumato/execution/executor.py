@@ -4,6 +4,7 @@ import copy
 import os
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from sfumato.cache.digests import key_of
@@ -33,6 +34,7 @@ class Executor:
     """``tasks`` come after those that they need, and ``left_out`` are the rest of their graph.
 
     With ``dry``, work is counted instead of done. Without ``publishes``, results stay in the cache.
+    ``also_read`` are files that no step names and that no output may replace, such as the graph's own.
     """
 
     def __init__(
@@ -47,15 +49,18 @@ class Executor:
         publishes: bool = True,
         previews: bool = False,
         progress: bool = False,
+        overwrite: bool = False,
+        also_read: Sequence[Path] = (),
     ) -> None:
         self.tasks, self.workplace, self.dry = tasks, workplace, dry
         self._engine, self._backend = engine, backend or Threads()
         self._publishes, self._previews, self._progress = publishes and not dry, previews, progress
         self._index = workplace.cache.index if workplace.cache and workplace.keeps_images else None
         self.keys = Keys(engine, self._index) if self._index else None
-        self.outputs, self.accounts = Outputs([*tasks, *left_out], self._index), Accounts()
+        self.outputs, self.accounts = Outputs([*tasks, *left_out], overwrite, also_read), Accounts()
         self.outcomes: dict[Task, Outcome] = {}
         self._foreseen: set[bytes] = set()
+        self._sources_checked = -1
 
     def run(self) -> None:
         while len(self.outcomes) < len(self.tasks):
@@ -69,9 +74,26 @@ class Executor:
                 if path := output_of(task):
                     self.outputs.claim_file(stage.label, path)
             sinks = {task: self._sink(task, s) for task, s in ready if s.signature.role != "whole"}
+            if len(self.outputs.sources) > self._sources_checked:
+                self._check_later_outputs({*self.outcomes, *(task for task, _ in ready)})
             for group in _passes(list(sinks)):
                 self._run_sinks({task: sinks[task] for task in group})
             self._run_calls(calls)
+
+    def _check_later_outputs(self, begun: set[Task]) -> None:
+        """So that a refusal comes now, and not after the training that a writer waits for."""
+        self._sources_checked = len(self.outputs.sources)
+        for task in self.tasks:
+            if task in begun or not (path := output_of(task)):
+                continue
+            if task.signature.role != "writer":
+                self.outputs.check_file(task.label, path)
+                continue
+            above = task.feeds[0].tasks[0]
+            while above not in self.outcomes and above.signature.role == "image":
+                above = above.feeds[0].tasks[0]
+            if task.component and above in self.outcomes and (images := self.outcomes[above].images):
+                self.outputs.check_folder(task.component, images.files)
 
     def _start(self, task: Task) -> Stage | None:
         """Settle a task that needs no real work, or else return its stage."""
@@ -136,8 +158,9 @@ class Executor:
 
     def _sink(self, task: Task, stage: Stage) -> Sink:
         inputs = self._paired(task)
-        is_writer = stage.signature.role == "writer"
-        return Sink(stage, inputs, self.outputs.claim_folder(stage, inputs[0]) if is_writer else None)
+        if stage.signature.role != "writer":
+            return Sink(stage, inputs)
+        return Sink(stage, inputs, self.outputs.claim_folder(stage.label, stage.component, inputs[0].files))
 
     def _run_sinks(self, by_task: dict[Task, Sink]) -> None:
         sinks = list(by_task.values())
@@ -146,12 +169,7 @@ class Executor:
             for requests in work:
                 self._foresee(picture for request in requests for picture in request.pictures)
         elif sinks:
-            for sink in sinks:
-                if sink.targets and self.workplace.cache:  # A single-purpose command leaves only images.
-                    self.outputs.mark_folder(sink.stage)
-            folders = set().union(*(sink.folders() for sink in sinks))
-            for folder in sorted(folders)[:1]:  # One that cannot be made is one error, not one an image.
-                folder.mkdir(parents=True, exist_ok=True)
+            folders = {folder for sink in sinks if sink.targets for folder in sink.targets.make_folders()}
             total, title = sum(len(sink.states) for sink in sinks), ", ".join({t.step: 0 for t in by_task})
             with progress_bar(self._progress, title, total, "result" if sinks[1:] else "image") as show:
 

@@ -3,21 +3,18 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from sfumato.cache.index import Index
 from sfumato.contracts.signatures import path_roles
 from sfumato.errors import UsageError
-from sfumato.execution.images import Images
-from sfumato.execution.requests import mark_of, output_fact
 from sfumato.execution.source import Source
-from sfumato.execution.stage import Stage
 from sfumato.execution.task import Task
-from sfumato.files import remove_abandoned, replacing
-from sfumato.images.naming import names_a_file, output_paths, protect
-from sfumato.images.own_folders import make_own_folder
+from sfumato.files import remove_abandoned
+from sfumato.images.finding import ImageFile
+from sfumato.images.naming import names_a_file, output_paths
+from sfumato.ownership import Ledger, Origin, claim, leftovers, make_output_folder, record, recording
 
 
 def output_of(task: Task) -> Path | None:
@@ -31,61 +28,96 @@ def paths_of(task: Task, role: str) -> list[str]:
     return [value for value in listed if value and isinstance(value, str)]
 
 
-def _files_mentioned(task: Task) -> list[str]:
-    """By parameters that take a name or else a file, as a detector does. Planning made those absolute."""
-    others = (value for name, value in task.parameters.items() if name not in path_roles(task.plugin))
-    return [value for value in others if isinstance(value, str) and Path(value).is_absolute()]
+def read_by(tasks: Iterable[Task]) -> Iterator[Any]:
+    """Every parameter that may name an input: also one that takes a name or else a file, as a detector."""
+    for task in tasks:
+        values = task.component.parameters if task.component else task.parameters
+        for name, value in values.items():
+            if path_roles(task.plugin).get(name) != "output" and name not in task.references:
+                yield value
+
+
+class Targets(NamedTuple):
+    """A writer's files, one for each image."""
+
+    paths: list[str]
+    folder: Path
+    origin: Origin
+    """That of a file straight in the folder."""
+    foreign: frozenset[str]
+    """Those that are to be replaced although they are not ours."""
+
+    def make_folders(self) -> set[Path]:
+        folders = set(map(Path, {path[: path.rfind(os.sep) + 1] for path in self.paths}))
+        for count, folder in enumerate(sorted(folders)):
+            try:
+                make_output_folder(folder, self.folder)
+            except OSError:
+                if not count:  # An output that cannot be made at all is one error, not one an image.
+                    raise
+        return folders
 
 
 class Outputs:
-    """No output may land on an input or on another output."""
+    """No output may land on an input, on another output or, without ``overwrite``, on a file not ours."""
 
-    def __init__(self, tasks: Sequence[Task], index: Index | None) -> None:
-        self._index = index
+    def __init__(
+        self, tasks: Sequence[Task], overwrite: bool = False, also_read: Sequence[Path] = ()
+    ) -> None:
+        self._tasks, self._overwrite, self._also_read = tasks, overwrite, also_read
         paths = [path for task in tasks if (path := output_of(task))]
-        marks = index.get([output_fact(path) for path in paths]) if index else {}
-        self.own = [
-            path
-            for path in paths
-            if not path.is_file() or marks.get(output_fact(path), b"").endswith(mark_of(path))
-        ]
+        self.own = [path for path in paths if not path.is_file() or Ledger(path.parent).origin(path.name)]
         """What readers pass over. A file that no run wrote may be an original, so it stays an input."""
         self._named = [path for task in tasks for path in paths_of(task, "input")]
-        self._mentioned = [file for task in tasks for file in _files_mentioned(task)]
+        # Readers list the files that they take; any other step may use all that a folder holds.
+        others = [task for task in tasks if task.signature.role != "selection"]
+        self._searched = list({path for task in others for path in paths_of(task, "input")})
         self.sources: list[Source] = []
         self._claims: list[tuple[str, Path, str, Sequence[str]]] = []
+        self._filled: dict[Path, list[list[str]]] = {}
 
-    def claim_folder(self, stage: Stage, images: Images) -> list[str]:
-        """One path for each image."""
-        writer = stage.component
-        own = images.source if len(images) == len(images.source.files) else None
-        targets = output_paths(images.files, Path(writer.path), writer.suffix, keep=self._inputs(but=own))
-        self._claim(stage.label, Path(writer.path), targets)
+    def check_folder(self, writer: Any, files: Sequence[ImageFile]) -> Targets:
+        output = Path(writer.path)
+        paths = output_paths(files, output, writer.suffix)
+        named = paths == [str(output)]
+        foreign = claim(paths, self._reads(), self._overwrite or named, self._searched)
+        folder = output.parent if names_a_file(output) else output
+        return Targets(paths, folder, Origin.of(folder, self._named), frozenset(foreign))
+
+    def claim_folder(self, label: str, writer: Any, files: Sequence[ImageFile]) -> Targets:
+        targets = self.check_folder(writer, files)
+        self._claim(label, Path(writer.path), targets.paths)
+        if targets.folder == Path(writer.path):
+            self._filled.setdefault(targets.folder, []).append(targets.paths)
         return targets
 
-    def mark_folder(self, stage: Stage) -> None:
-        """Or else a run with another output, or another sweep, would take this one's files for inputs."""
-        folder = Path(os.path.realpath(stage.component.path))
-        for searched in folder.parents:
-            if searched in self._real_inputs and not names_a_file(folder):
-                make_own_folder(folder, folder.relative_to(searched))
-
-    @cached_property
-    def _real_inputs(self) -> set[Path]:
-        return {Path(os.path.realpath(path)) for path in self._named}
-
-    def claim_file(self, label: str, path: Path) -> None:
+    def check_file(self, label: str, path: Path) -> None:
         if path.is_dir():
             raise UsageError(f"{path} is a folder; the step {label} needs the name of a file")
-        if path.exists():
-            protect([*self._inputs(), *self._named, *self._mentioned], [str(path)])
+        claim([path], self._reads(), overwrite=True, searched=self._searched)
+
+    def claim_file(self, label: str, path: Path) -> None:
+        self.check_file(label, path)
         self._claim(label, path, [str(path)])
 
-    def _inputs(self, but: Source | None = None) -> list[str]:
-        failed = [str(failure.path) for source in self.sources for failure in source.failures]
-        return failed + [
-            file.location for source in self.sources if source is not but for file in source.files
-        ]
+    def leftovers(self, written: Iterable[str]) -> list[str]:
+        """Earlier runs' files in the folders that this one filled, of the kinds that it wrote there."""
+        current, found = {*written, *map(str, self.own)}, set()
+        for folder in self._filled:
+            found.update(path for path in leftovers(folder, current) if self._is_image(path, folder))
+        read = {file.location for source in self.sources for file in source.files} if found else set()
+        return sorted(found - read)
+
+    def _is_image(self, path: str, folder: Path) -> bool:
+        suffixes = {Path(paths[0]).suffix for paths in self._filled[folder] if paths}
+        return Path(path).suffix in suffixes or names_a_file(Path(path))
+
+    def _reads(self) -> Iterator[Any]:
+        yield from self._also_read
+        yield from read_by(self._tasks)
+        for source in self.sources:
+            yield from (failure.path for failure in source.failures)
+            yield from (file.location for file in source.files)
 
     def _claim(self, label: str, path: Path, targets: Sequence[str]) -> None:
         real = os.path.realpath(path)
@@ -99,13 +131,15 @@ class Outputs:
 
     def publish(self, file: Path, path: Path) -> None:
         """Copy a result's file out of the cache, unless it is there already."""
+        make_output_folder(path.parent)
         remove_abandoned(path.parent)
         filecmp.clear_cache()
-        if not (path.is_file() and filecmp.cmp(file, path, shallow=False)):
-            with replacing(path) as temporary:
+        origin = Origin.of(path.parent, self._named)
+        if path.is_file() and filecmp.cmp(file, path, shallow=False):
+            record(path, origin)
+        else:
+            with recording(path, origin) as temporary:
                 shutil.copyfile(file, temporary)
-        if self._index:
-            self._index.put({output_fact(path): mark_of(path)})
 
 
 def _resolved(targets: Sequence[str], place: Path, real_place: str) -> set[str]:

@@ -15,8 +15,8 @@ from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.pictures import Evaluation, Picture, Workplace
 from sfumato.execution.stage import Stage
 from sfumato.execution.tiling import Tiling
-from sfumato.files import replacing
 from sfumato.images.formats import version_of
+from sfumato.ownership import Origin, recording
 
 
 class Request(NamedTuple):
@@ -27,6 +27,7 @@ class Request(NamedTuple):
     pictures: list[Picture]
     target: str | None
     """The file to write, or None for a row."""
+    origin: Origin = Origin()
 
 
 class Answer(NamedTuple):
@@ -102,7 +103,7 @@ def _file(request: Request, evaluation: Evaluation) -> Answer:
     tiling = Tiling(evaluation)
     image = None if tiling.is_large(picture) else evaluation.shared(picture)
     start = time.perf_counter() - sum(accounts.seconds.values())
-    with replacing(Path(request.target)) as temporary:
+    with recording(Path(request.target), request.origin) as temporary:
         with temporary.open("wb") as file:
             if image is None:
                 writer.write_bands(file, tiling.bands(picture), tiling.shape(picture)[0])

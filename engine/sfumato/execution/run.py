@@ -56,6 +56,15 @@ class Run:
         """How many files the writers of images wrote over."""
         return sum(o.sink.states.count(REPLACED) for o in self.executor.outcomes.values() if o.sink)
 
+    @cached_property
+    def leftovers(self) -> list[str]:
+        """Earlier runs' files that still lie in the writers' folders, and that this run did not make."""
+        if self.executor.dry:
+            return []
+        sinks = [outcome.sink for outcome in self.executor.outcomes.values() if outcome.sink]
+        written = (item.output for sink in sinks if sink.targets for item in sink.written())
+        return self.executor.outputs.leftovers(written)
+
     def table(self, step: str, /, **point: Any) -> Table:
         """The step's rows over the whole sweep, with a column for each axis."""
         found = self._outcomes(step, point, "result")

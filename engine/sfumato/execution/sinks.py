@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from sfumato.cache.index import Index, in_batches
 from sfumato.contracts.results import Table
 from sfumato.execution.images import Images, joint_key
+from sfumato.execution.outputs import Targets
 from sfumato.execution.pictures import Picture
 from sfumato.execution.requests import Answer, Request, mark_of, output_fact
 from sfumato.execution.stage import Stage
@@ -30,27 +30,34 @@ class Written(NamedTuple):
 class Sink:
     """A writer or a row step, with its paired inputs and what has been made of them."""
 
-    def __init__(self, stage: Stage, inputs: Sequence[Images], targets: list[str] | None = None) -> None:
+    def __init__(self, stage: Stage, inputs: Sequence[Images], targets: Targets | None = None) -> None:
         self.stage, self.inputs, self.targets = stage, inputs, targets
         self.states = bytearray(len(inputs[0]))
         self._rows: dict[int, bytes] = {}
         self._eight_bit = targets is not None and stage.component.eight_bit
+        self._top_level = str(targets.folder / "_").count(os.sep) if targets else 0
 
     def request(self, number: int, position: int, made: dict[tuple[int, int], Picture]) -> Request:
         pictures = [images.picture(position, made) for images in self.inputs]
         if self._eight_bit:
             pictures[0] = pictures[0].in_eight_bits()
-        target = None if self.targets is None else self.targets[position]
-        return Request(number, position, joint_key(self.stage, pictures), self.stage, pictures, target)
+        key = joint_key(self.stage, pictures)
+        if self.targets is None:
+            return Request(number, position, key, self.stage, pictures, None)
+        target = self.targets.paths[position]
+        origin = self.targets.origin.deeper(target.count(os.sep) - self._top_level)
+        return Request(number, position, key, self.stage, pictures, target, origin)
 
     def fact_name(self, position: int, key: bytes) -> bytes:
-        return b"row" + key if self.targets is None else output_fact(self.targets[position])
+        return b"row" + key if self.targets is None else output_fact(self.targets.paths[position])
 
     def recall(self, request: Request, fact: bytes | None) -> bool:
         if fact is None or (request.target and fact != request.key + mark_of(request.target)):
             return False
         if self.targets is None:
             self._rows[request.position] = fact
+        elif request.target in self.targets.foreign:  # Writing it again restores a lost ledger.
+            return False
         self.states[request.position] = CACHED
         return True
 
@@ -71,11 +78,10 @@ class Sink:
         return Table(_naming(file) | row for file, row in self.rows())
 
     def written(self) -> list[Written]:
-        outputs = zip(self.inputs[0].files, self.targets or [], self.states, strict=True)
+        outputs = zip(
+            self.inputs[0].files, self.targets.paths if self.targets else [], self.states, strict=True
+        )
         return [Written(file, target, state == REPLACED) for file, target, state in outputs if state]
-
-    def folders(self) -> set[Path]:
-        return set(map(Path, {target[: target.rfind(os.sep) + 1] for target in self.targets or []}))
 
 
 def _naming(file: ImageFile) -> dict[str, Any]:

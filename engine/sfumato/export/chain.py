@@ -21,7 +21,7 @@ from sfumato.export.verified import image_graph, verify, write
 from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_uint8
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.runtime.format import INPUT, Description, Rgb
 from sfumato.runtime.predictor import Predictor
 from sfumato.runtime.sessions import open_session
@@ -37,7 +37,7 @@ def export_chain(
     Each link is compared with its source on what the exported links before it give, so that a threshold is
     not blamed for a rounding error above it.
     """
-    check_destination(path := Path(path))
+    check_destination(path := Path(path), reads=[model, *(link.parameters for link in chain)])
     if not chain and model is None:
         raise UsageError("there is nothing to export; name a step or a model")
     inputs: Inputs = list

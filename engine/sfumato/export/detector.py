@@ -13,7 +13,7 @@ from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.export.graph import OnnxGraph
 from sfumato.export.verified import image_graph, probes, verify, write
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description, Rgb
 from sfumato.runtime.tiles import Tiling
 
@@ -34,9 +34,9 @@ def export_detector(
     The detector's parameters are keywords, or entries of ``settings``.
     """
     path = Path(path)
-    check_destination(path)
     name = detector_name(detector)
     configured = (engine or default_engine()).detector(detector, **parameters | dict(settings or {}))
+    check_destination(path, reads=configured.parameters)
     provenance = {
         "detector": {"name": name, "parameters": configured.parameters},
         "tiling": tiling_of(configured)._asdict(),

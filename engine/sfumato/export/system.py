@@ -13,7 +13,7 @@ from sfumato.formulas.to_onnx import emit
 from sfumato.fuzzy.extents import extent
 from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
 from sfumato.runtime.sessions import open_session
 

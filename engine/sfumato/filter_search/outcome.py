@@ -16,7 +16,7 @@ from sfumato.filter_search.rounds import was_stopped
 from sfumato.filter_search.setting import MOST_JUDGES
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.optimization.trial import Trial
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.training.report import write_report
 from sfumato.training.trained import TrainedModel
 
@@ -47,6 +47,10 @@ class SearchResult:
     output: Path | None = None
     measured: dict[str, float] = field(default_factory=dict)
     """The latest export's ``kilobytes``, and its ``milliseconds`` for one image on one thread."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """Those of "report", "test_images" and "controller" that were written beside the model."""
+    leftovers: list[str] = field(default_factory=list)
+    """What earlier searches left beside the model."""
 
     @property
     def filters(self) -> list[int]:

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
@@ -24,13 +25,15 @@ from sfumato.optimization.log import LogWriter, as_json
 from sfumato.optimization.loop import run_search
 from sfumato.optimization.trials import Trials
 from sfumato.optimization.workers import pool_of
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination, claim, leftovers, make_output_folder, record
 from sfumato.runtime.sessions import load_runtime
 from sfumato.threads import available_cores
 from sfumato.training.checkpoints import Checkpoint
 from sfumato.training.classification import train_classifier
-from sfumato.training.folders import classes_of, keep_out_of_classes, scan_classes
+from sfumato.training.folders import classes_of, scan_classes
 from sfumato.training.trained import TrainedModel
+
+_COMPANIONS = {"report": ".report.html", "test_images": ".test.csv", "controller": ".controller.yaml"}
 
 
 def search(
@@ -40,6 +43,8 @@ def search(
     output: str | os.PathLike[str] | None = None,
     workers: Any = None,
     progress: bool = True,
+    report: bool = False,
+    overwrite: bool = False,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     engine: Engine | None = None,
@@ -56,6 +61,9 @@ def search(
     of threads (one for each core by default), an ``Executor``, or a Dask client or address; it never changes
     the result. Other keywords are the fields of ``SearchPlan``, such as ``trials``, ``experiment`` and
     ``seed``, or else parameters of the model, the detector or the optimizer, as are ``settings``.
+
+    The test images' scores, the controller if there is one and, with ``report``, a page are written beside
+    the model. ``overwrite`` lets these replace files that Sfumato did not write.
     """
     options |= settings or {}
     names = SearchPlan.schema()["properties"].keys() - {"optimizer", "settings"}
@@ -72,7 +80,14 @@ def search(
         setting = Setting.of(plan, folders, reading, progress)
         path, log = _paths(path, folders.root, setting.identity) if path else (None, None)
         if path:
-            keep_out_of_classes(folders.root, path)
+            companions = {name: path.with_suffix(suffix) for name, suffix in _COMPANIONS.items()}
+            wanted = {"report": report, "test_images": plan.test != 0, "controller": setting.controller}
+            companions = {name: file for name, file in companions.items() if wanted[name]}
+            chosen = [*companions.values()] if path == Path(output or "") else [path, *companions.values()]
+            reads = [plan.parameters, setting.model.parameters]
+            check_destination(path, reads=reads)
+            claim(chosen, reads, overwrite)
+            make_output_folder(path.parent)
         trials, points = _run_trials(setting, pool, log, progress)
 
     winner = leader(trials.ended) or trials.best  # If all failed, that says why.
@@ -86,9 +101,33 @@ def search(
     found = SearchResult(plan, trained, trials.ended, winner, rules, counts, fitness, log, trials.resumed)
     if path:
         found.export(path)
+        record(path)
         Checkpoint.path_beside(path).unlink(missing_ok=True)
     found.seconds = time.perf_counter() - start
+    if path:
+        _write_companions(found, companions)
+        found.leftovers = _earlier_results(path, list(found.files.values()))
     return found
+
+
+def _write_companions(found: SearchResult, paths: dict[str, Path]) -> None:
+    writers: dict[str, Callable[[Path], object]] = {"report": found.report}
+    if found.test_accuracy is not None:
+        writers["test_images"] = found.test_table.save
+    if found.controller:
+        writers["controller"] = found.controller.save
+    for name, path in paths.items():
+        if name in writers:
+            writers[name](path)
+            record(path)
+            found.files[name] = path
+
+
+def _earlier_results(model: Path, companions: list[Path]) -> list[str]:
+    """What other searches left in the folder under this name, whatever their tags."""
+    name = re.sub(r"-[0-9a-f]{8}$", "", model.stem)
+    ours = re.compile(re.escape(name) + r"(-[0-9a-f]{8})?\..+")
+    return [path for path in leftovers(model.parent, [model, *companions]) if ours.fullmatch(Path(path).name)]
 
 
 def _run_trials(

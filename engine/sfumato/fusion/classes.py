@@ -20,7 +20,7 @@ from sfumato.export.verified import image_graph, verify, write
 from sfumato.extras import require
 from sfumato.fusion.data import Data, Item, Part, pairs_of
 from sfumato.fusion.onnx_form import add_choquet, common_tiling
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description, Rgb, to_rgb
 from sfumato.runtime.predictor import Predictor, likeliest
 from sfumato.runtime.tiles import Tiling

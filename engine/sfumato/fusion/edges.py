@@ -21,7 +21,7 @@ from sfumato.export.verified import image_graph, write
 from sfumato.fusion.data import Data, Item, Part, pairs_of
 from sfumato.fusion.detector import FusedDetector
 from sfumato.fusion.sources import Source
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
 from sfumato.training.detectors import temporary_file
 from sfumato.truth.boundaries import read_boundaries

@@ -16,6 +16,7 @@ from sfumato.fusion.edges import EdgeFusion
 from sfumato.fusion.sources import Source, SourceLike, read_sources
 from sfumato.images.arrays import ValueRange
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
+from sfumato.ownership import claim
 from sfumato.runtime.inputs import rgb_images
 from sfumato.runtime.predictor import Predictions, Predictor, likeliest
 
@@ -118,9 +119,7 @@ def fuse(
 
 
 def _check_output(path: Path, kind: _Kind, sources: Sequence[Source]) -> None:
-    values = (value for source in sources for value in (source.use, *source.settings.values()))
-    if any(isinstance(value, str) and Path(value).resolve() == path.resolve() for value in values):
-        raise UsageError(f"{path} is one of the sources; give the fusion another name")
+    claim([path], [(source.use, source.settings) for source in sources], overwrite=True)
     kind.check_output(path)
 
 

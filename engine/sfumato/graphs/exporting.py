@@ -8,7 +8,6 @@ from sfumato.contracts.signatures import path_roles
 from sfumato.errors import UsageError, unknown
 from sfumato.execution.task import Task
 from sfumato.export.chain import export_chain
-from sfumato.runtime.destination import check_destination
 
 if TYPE_CHECKING:
     from sfumato.graphs.graph import Graph
@@ -18,7 +17,6 @@ def export_graph(
     graph: "Graph", tasks: list[Task], path: Path, params: Mapping[str, Any] | None, step: str | None
 ) -> Path:
     """No image is read, unless a step of the chain needs a model that has yet to be trained."""
-    check_destination(path)
     links = [end := _end(tasks, step)]
     while links[0].feeds:
         links.insert(0, links[0].feeds[0].tasks[0])

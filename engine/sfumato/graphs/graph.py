@@ -13,7 +13,7 @@ from sfumato.engine import Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.execution.backends import Backend
 from sfumato.execution.executor import Executor
-from sfumato.execution.outputs import output_of
+from sfumato.execution.outputs import output_of, read_by
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
@@ -22,6 +22,7 @@ from sfumato.graphs.ordering import parted
 from sfumato.graphs.planning import Planner
 from sfumato.graphs.values import Values
 from sfumato.images.limits import DEFAULT_TILE_PIXELS
+from sfumato.ownership import check_destination, claim
 from sfumato.threads import available_cores
 
 if TYPE_CHECKING:
@@ -102,13 +103,15 @@ class Graph:
         tile_pixels: int = DEFAULT_TILE_PIXELS,
         progress: bool = False,
         publish: bool = True,
+        overwrite: bool = False,
     ) -> Run:
         """Do whatever is not cached. A failed image or step is in ``run.failures``, and the rest goes on.
 
         ``only`` names the steps that are wanted. ``report`` is the page's path; by default a graph from a
         file writes ``NAME.report.html``. ``scheduler`` is a Dask address or client, on whose machines
         ``per_machine`` exclusive steps may run at once. Without ``publish``, no table or model is
-        copied out of the cache.
+        copied out of the cache. ``overwrite`` lets writers and the report replace files that Sfumato did not
+        write, though never an input.
         """
         start = time.perf_counter()
         for name, value in {
@@ -119,7 +122,7 @@ class Graph:
             if value is not None and value < 1:
                 raise UsageError(f"{name} must be at least 1, not {value}")
         values, tasks = self._plan(params)
-        page = None if dry_run else self._page(report, tasks)
+        page = self._page(report, tasks, overwrite)
         tasks, left_out = parted(tasks, [only] if isinstance(only, str) else only)
         scratch = None
         if cache is False:
@@ -139,31 +142,31 @@ class Graph:
                 cluster.check(
                     {task.plugin for task in tasks if task.signature.role != "selection"}, store.root
                 )
-            options = {
+            options: dict[str, Any] = {
                 "dry": dry_run,
                 "publishes": publish,
-                "previews": page is not None,
+                "previews": page is not None and not dry_run,
                 "progress": progress,
+                "overwrite": overwrite,
+                "also_read": [self.source] if self.source else [],
             }
             executor = Executor(tasks, self.engine, workplace, backend, left_out=left_out, **options)
             executor.run()
             run = Run(executor, values.params, time.perf_counter() - start, scratch)
-            if page:
+            if page and not dry_run:
                 from sfumato.reports.page import write_report
 
                 write_report(self, run, page)
                 run.report = page
         return run
 
-    def _page(self, report: bool | PathLike, tasks: list[Task]) -> Path | None:
+    def _page(self, report: bool | PathLike, tasks: list[Task], overwrite: bool) -> Path | None:
         if report is False or (report is True and not self.source):
             return None
-        from sfumato.reports.record import check_replaceable
-        from sfumato.runtime.destination import check_destination
-
         page = self.folder / f"{self.name}.report.html" if report is True else Path(report).absolute()
-        check_destination(page, (".html",))
-        check_replaceable(record := page.with_suffix(".json"))
+        record, reads = page.with_suffix(".json"), [self.source, *read_by(tasks)]
+        check_destination(page, (".html",), reads)
+        claim([page, record] if report is True else [record], reads, overwrite)
         if record in map(output_of, tasks):
             raise UsageError(f"a step writes {record}, where the run's record goes; choose another --report")
         return page
@@ -187,6 +190,16 @@ class Graph:
         """Each parameter's value, after ``params`` and the preset."""
         return self._plan(params)[0].params
 
+    def check_output(
+        self, path: Path, suffixes: tuple[str, ...], params: Mapping[str, Any] | None = None
+    ) -> None:
+        """Refuse a further file to write if the graph reads it, or writes it too."""
+        tasks = self._plan(params)[1]
+        check_destination(path, suffixes, [self.source, *read_by(tasks)])
+        for task in tasks:
+            if (output := output_of(task)) and output.resolve() == path.resolve():
+                raise UsageError(f"the step {task.label} writes {path} too; choose another output")
+
     def needed_for(self, step: str, params: Mapping[str, Any] | None = None) -> list[Task]:
         """The checked tasks of a step and of what it needs."""
         return parted(self._plan(params)[1], [step])[0]
@@ -197,4 +210,5 @@ class Graph:
         """Write the chain that ends in ``step`` as one ONNX file. A graph with one chain needs no name."""
         from sfumato.graphs.exporting import export_graph
 
-        return export_graph(self, self._plan(params)[1], Path(path), params, step)
+        check_destination(Path(path), reads=[self.source, *read_by(tasks := self._plan(params)[1])])
+        return export_graph(self, tasks, Path(path), params, step)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,15 @@ from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.codecs.idx import IdxReader
 from sfumato.images.formats import FORMAT_OF_SUFFIX, NotAnImageError, surely_one_page
 from sfumato.images.idx_sets import idx_sets, is_idx_labels
-from sfumato.images.own_folders import is_own_folder
 from sfumato.images.reading import DEFAULT_MAX_PIXELS, ImageFileError, opened, read_image
+from sfumato.ownership import LEDGER, Ledger
 
 PathLike = str | os.PathLike[str]
 
 # Folders in which archivers and file servers keep previews and metadata under the names of real images.
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin"}
+# Version 0.1 left this in an output folder, with the folder's path below the input.
+_FOLDER_MARK = ".sfumato-output-1"
 
 
 class ImageFile(NamedTuple):
@@ -63,10 +66,14 @@ def find_images(inputs: PathLike | Iterable[PathLike], *, skip: PathLike | Itera
     """The images in files, folders (searched recursively) and globs. Only their headers are read.
 
     A folder or file in ``skip`` is passed over unless it is itself an input, so a rerun skips its outputs.
+    What Sfumato wrote is found by naming it or its output folder. From further up it is passed over, unless
+    there is nothing else and it was made from images elsewhere.
     """
     search = _Search({Path(folder).resolve() for folder in _listed(skip)})
-    for given in _listed(inputs):
-        search.add(os.fspath(given))
+    # A program that lists an output folder meets its ledger too.
+    named = [given for given in map(os.fspath, _listed(inputs)) if not given.endswith(LEDGER)]
+    for given in named:
+        search.add(given, alone=len(named) == 1)
     search.add_idx_pages()
     idx_files = tuple(location for location, _ in search.idx_files)
     return Found(search.images, search.failures, search.strays, idx_files)
@@ -81,6 +88,13 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.casefold() in _SYSTEM_FOLDERS
 
 
+def is_marked_as_output(folder: Path, name: str | Path) -> bool:
+    try:
+        return (folder / _FOLDER_MARK).read_bytes() == os.fsencode(name)
+    except OSError:
+        return False
+
+
 class _Search:
     def __init__(self, skip: set[Path]) -> None:
         self.images: list[ImageFile] = []
@@ -92,21 +106,34 @@ class _Search:
         self._here = f"{Path.cwd()}{os.sep}"
         self._seen: set[str] = set()
         self._met = 0  # Images and failures, with repeats.
+        self._ledger_of = lru_cache(MAX_FOLDER_DEPTH)(Ledger)
+        self._own: list[tuple[str, str]] = []  # What the input gives if it holds no originals.
+        self._in_output = False
 
-    def add(self, given: str) -> None:
+    def add(self, given: str, alone: bool) -> None:
         path, met = Path(given), self._met
+        self._own = []
         if os.path.isdir(given):  # noqa: PTH112  Path("") would be the current folder.
+            # On a rerun, a shell's * lists the output folder among the inputs.
+            self._in_output = not alone and path.resolve() in self._skip
             self._folder(path, "", ())
             cause = "no images in this folder"
         elif os.path.lexists(given):
             self._file(str(path), path.name, os.path.isfile(path), named=True)  # noqa: PTH113
             return
         elif glob.escape(given) != given:
+            self._in_output = False
             for match, name in self._matches(path.expanduser()):
                 self._entry(str(match), str(name), ())
             cause = "no image matches this pattern"
         else:
-            cause = "no such file or folder"
+            self._fail(path, "no such file or folder")
+            return
+        if self._met > met or self._in_output:
+            self.strays += len(self._own)
+            return
+        for location, name in self._own:
+            self._file(location, name, regular=True, named=False)
         if self._met == met:
             self._fail(path, cause)
 
@@ -151,22 +178,40 @@ class _Search:
             self._fail(folder, error.strerror or str(error))
             return
         above, prefix = str(folder / "_")[:-1], name and name + os.sep
+        ledger = self._ledger_of(folder) if LEDGER in plain else None
         for child in sorted(children):
             if child in plain and not is_hidden(child) and child not in self._skipped_names:
-                self._file(above + child, prefix + child, regular=True, named=False)
+                if not (ledger and self._sets_aside(ledger, above + child, prefix + child)):
+                    self._file(above + child, prefix + child, regular=True, named=False)
             else:
                 self._entry(above + child, prefix + child, (*ancestors, real))
 
     def _entry(self, location: str, name: str, ancestors: tuple[Path, ...]) -> None:
         path = Path(location)
+        if path.name == LEDGER:
+            return
         if is_hidden(path.name) or (os.path.isfile(path) and self._is_skipped(path)):  # noqa: PTH113
             self.strays += 1
         elif not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where it may not look.
-            self._file(location, name, os.path.isfile(path), named=False)  # noqa: PTH113
-        elif path.resolve() in self._skip or is_own_folder(path, name):
-            self.strays += sum(len(files) for _, _, files in walk(path))
+            if not self._sets_aside(self._ledger_of(path.parent), location, name):
+                self._file(location, name, os.path.isfile(path), named=False)  # noqa: PTH113
+        elif path.resolve() in self._skip or is_marked_as_output(path, name):
+            self.strays += sum(len(files) - files.count(LEDGER) for _, _, files in walk(path))
         else:
             self._folder(path, name, ancestors)
+
+    def _sets_aside(self, ledger: Ledger, location: str, name: str) -> bool:
+        """Whether it is our own output, in a folder that the user did not name."""
+        if not (origin := ledger.origin(name.rpartition(os.sep)[2])):
+            return False
+        level = name.count(os.sep)
+        if 0 <= origin.input <= level:
+            self.strays += 1
+        elif origin.output < level or self._in_output:
+            self._own.append((location, name))
+        else:
+            return False
+        return True
 
     def _is_skipped(self, file: Path) -> bool:
         return file.name in self._skipped_names and file.resolve() in self._skip

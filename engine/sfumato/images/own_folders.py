@@ -1,21 +1,17 @@
-"""Output folders that a run made inside an input folder, which later searches of that one pass over."""
+"""Which folders of a data set hold only our own output."""
 
-import os
 from pathlib import Path
 
-_MARKER = ".sfumato-output-1"
+from sfumato.images.finding import find_images, is_marked_as_output
+from sfumato.ownership import is_output_folder, make_output_folder
 
 
 def make_own_folder(folder: Path, name: Path) -> None:
-    """``name`` is its path below the input folder. One that exists may hold originals, and is left."""
-    if not os.path.lexists(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARKER).write_bytes(os.fsencode(name))
+    make_output_folder(folder)
 
 
-def is_own_folder(folder: Path, name: str | Path) -> bool:
-    """Only a search that reaches it by the same name passes over it, so results can still be read."""
-    try:
-        return (folder / _MARKER).read_bytes() == os.fsencode(name)
-    except OSError:
-        return False
+def is_own_folder(folder: Path, name: Path) -> bool:
+    if not is_output_folder(folder):
+        return is_marked_as_output(folder, name)
+    found = find_images(folder.parents[len(name.parts) - 1])
+    return not any(image.name.is_relative_to(name) for image in found.images)

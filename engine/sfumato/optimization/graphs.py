@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from sfumato.contracts.optimizer import Dimension, Optimizer, Points, Search, Space
@@ -14,8 +15,10 @@ from sfumato.optimization import minimize as search
 from sfumato.optimization.loop import optimizer_of, whole_number
 from sfumato.optimization.spaces import space_of
 from sfumato.optimization.trial import Hopeless
+from sfumato.ownership import check_destination
 
 DEFAULT_BUDGET = 60
+_TABLES = (".csv", ".json")
 
 
 def tune_graph(
@@ -54,6 +57,23 @@ def tune_graph(
         own = optimizer_of(graph.engine, optimizer, {}).parameters
         optimizer, options = _EveryPoint(), {key: value for key, value in options.items() if key not in own}
     return search.minimize(metric, space, optimizer, budget=budget, start=start, **options)
+
+
+def check_outputs(
+    graph: Graph, space: Mapping[str, Any], params: Mapping[str, Any], trials: Path | None, **running: Any
+) -> None:
+    """Refuse before the search what saving its trials, or the run with its best point, would refuse."""
+    dimensions = space_of(space)
+    middle = dict(zip(space, dimensions.from_unit([[0.5] * len(space)]).tolist()[0], strict=True))
+    if trials:
+        check_destination(trials, _TABLES, [dimension.choices for dimension in dimensions])
+    try:
+        graph.check({**params, **middle})
+    except UsageError:
+        return  # The search names a fault of the space better.
+    if trials:
+        graph.check_output(trials, _TABLES, {**params, **middle})
+    graph.run({**params, **middle}, dry_run=True, **running)
 
 
 def _values(dimension: Dimension) -> Sequence[Any]:

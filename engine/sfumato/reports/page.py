@@ -19,10 +19,11 @@ from sfumato.execution.outcomes import collected
 from sfumato.execution.outputs import output_of
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
-from sfumato.files import remove_abandoned, replacing
+from sfumato.files import remove_abandoned
 from sfumato.images.formats import FORMAT_OF_SUFFIX
 from sfumato.images.reading import read_image
 from sfumato.images.sheets import thumbnail
+from sfumato.ownership import recording
 from sfumato.reports.diagram import diagram_of
 from sfumato.reports.record import versions, write_record
 
@@ -58,7 +59,7 @@ def write_report(graph: "Graph", run: Run, path: Path) -> None:
         versions=versions(graph, run),
         record=path.with_suffix(".json").name,
     )
-    with replacing(path) as temporary:
+    with recording(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 

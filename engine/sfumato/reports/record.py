@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import re
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from sfumato.cache.digests import UNREADABLE, file_digest
 from sfumato.cache.results import encoded
 from sfumato.contracts.results import strict_json
-from sfumato.errors import InputError, SfumatoError, UsageError
+from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.outputs import output_of
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
-from sfumato.files import replacing
+from sfumato.ownership import recording
 
 if TYPE_CHECKING:
     from sfumato.graphs.graph import Graph
@@ -54,7 +53,8 @@ def summary(run: Run) -> dict[str, Any]:
         "steps": run.steps.rows,
         "tables": tables,
         "failures": [failure._asdict() for failure in run.failures],
-        "strays": run.strays,
+        "passed_over": run.strays,
+        "leftovers": run.leftovers,
         "report": run.report and str(run.report),
     }
     return dict(strict_json(document))
@@ -67,20 +67,6 @@ def versions(graph: "Graph", run: Run) -> dict[str, str]:
         name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules
     }
     return {**plugins, "python": platform.python_version(), **libraries}
-
-
-def _version_of(path: Path) -> int | None:
-    """It stands first, so that a long record need not be read for it."""
-    with path.open("rb") as file:
-        found = re.search(rb'"sfumato_record"\s*:\s*(\d+)', file.read(80))
-    return int(found[1]) if found else None
-
-
-def check_replaceable(path: Path) -> None:
-    """The record's name is derived, so the user never agreed to lose a file of theirs under it."""
-    if path.exists() and not 0 < (version := _version_of(path) or 0) <= FORMAT_VERSION:
-        what = f"a record of the newer version {version}" if version else "not a run's record"
-        raise UsageError(f"{path} is {what}, so it is kept; choose another --report")
 
 
 def read_run_record(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -110,7 +96,7 @@ def write_record(graph: "Graph", run: Run, path: Path) -> None:
         **summary(run),
         "tasks": tasks,
     }
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+    with recording(path) as temporary, temporary.open("w", encoding="utf-8") as file:
         # The inputs come last and a line at a time, since there may be millions.
         file.write(json.dumps(document, indent=2).removesuffix("\n}") + ',\n  "inputs": {')
         for count, (location, digest) in enumerate(_inputs(run)):

@@ -24,7 +24,8 @@ class Outcome(NamedTuple):
 
     def as_document(self) -> dict[str, Any]:
         failures = [{"file": failure.input, "cause": failure.cause} for failure in self.run.failures]
-        return {"predictions": self.rows, "failures": failures, "passed_over": self.run.strays}
+        others = {"passed_over": self.run.strays, "leftovers": self.run.leftovers}
+        return {"predictions": self.rows, "failures": failures, **others}
 
     def save(self, path: Path) -> None:
         """Class predictions as JSON or CSV."""

@@ -37,7 +37,7 @@ def test_only_what_changed_is_computed(shop, graph, monkeypatch):
     Path("out/1.png").unlink()
     shop.photo("out/2.png", 99)
     shop.photo("photos/3.png", 50)
-    graph.run()
+    graph.run(overwrite=True)
     assert len(shop.log()) == 3
     assert [level(f"out/{k}.png") for k in range(4)] == [1, 2, 3, 51]
     for by in (2, 1):

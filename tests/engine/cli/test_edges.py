@@ -11,6 +11,7 @@ import pytest
 import tifffile
 
 import sfumato
+from sfumato.ownership import LEDGER
 
 
 class Slope(sfumato.Detector):
@@ -46,7 +47,8 @@ def edges(cli, tmp_path, monkeypatch, rng):
 
 
 def files(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
+    paths = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != LEDGER)
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -197,9 +197,9 @@ def test_a_source_is_never_written_over(rng, tmp_path):
     red, green, _ = sources(tmp_path, "classify")
     data, before = write_classes(tmp_path / "data", rng, {"": 8}), red.read_bytes()
     given = [{"use": str(red), "name": "red"}, str(green)]
-    with pytest.raises(sfumato.UsageError, match="is one of the sources"):
+    with pytest.raises(sfumato.UsageError, match="would replace the input"):
         sfumato.fuse(given, data).export(red)
-    with pytest.raises(sfumato.UsageError, match="is one of the sources"):
+    with pytest.raises(sfumato.UsageError, match="would replace the input"):
         sfumato.default_engine().create("step", "fuse", {"sources": given, "path": str(red)})
     assert red.read_bytes() == before
 
@@ -220,7 +220,7 @@ def test_refusals(rng, tmp_path):
         ("only one has 'dark'", [red, other], data, {}),
         ("the class 'dark', which the sources lack", [other, other], data, {}),
         ("no such model file", [red, "gone.onnx"], data, {}),
-        ("is one of the sources", [red, green], data, {"output": green}),
+        ("would replace the input", [red, green], data, {"output": green}),
         (r"ends in \.onnx", [red, green], data, {"output": tmp_path / "f.npz"}),
         ("test must be", [red, green], data, {"test": 1}),
         ("too few", [red, green], write_classes(tmp_path / "few", rng, {"": 2}), {}),

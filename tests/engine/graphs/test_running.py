@@ -192,7 +192,7 @@ def test_a_rule_file_is_a_detector_on_images_and_infers_on_tables(shop, edges, c
 def test_a_recipe_runs_in_the_current_folder(shop, cli):
     result = cli("run", "compare-detectors", "--set", "images=photos", "--set", "detector=sobel,roberts")
     assert result.exit_code == 0
-    assert sorted(path.name for path in Path("compare-detectors").iterdir()) == [
+    assert sorted(path.name for path in Path("compare-detectors").glob("[!.]*")) == [
         "roberts",
         "sheet.png",
         "sobel",

@@ -1,9 +1,7 @@
-import os
 from pathlib import Path
 
 import pytest
 
-from sfumato import UsageError
 from sfumato.images.finding import ImageFile
 from sfumato.images.naming import output_paths
 
@@ -49,17 +47,3 @@ def test_names_are_always_distinct(rng):
         paths = sorted({"".join(rng.choice(part) for part in parts) for _ in range(12)})
         images = found(*paths[::2]) + found(*paths[1::2], page=0)
         assert len({name.lower() for name in names(images)}) == len(images)
-
-
-def test_inputs_are_never_replaced(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for folder in ("in", "linked"):
-        Path(folder).mkdir()
-    for name in ("in/a.png", "in/a.jpg"):
-        Path(name).touch()
-    os.link("in/a.png", "linked/a.png")
-    for output in ("in", "in/../in/a.png", "linked"):
-        with pytest.raises(UsageError, match="would replace the input"):
-            output_paths(found("in/a.png"), Path(output))
-    with pytest.raises(UsageError, match="among the inputs"):
-        output_paths(found("in/a.jpg"), Path("in"))

@@ -70,7 +70,7 @@ def test_a_cached_run_has_the_same_pictures(study):
 
 def test_a_file_of_the_users_is_not_replaced_by_the_record(study):
     Path("notes.json").write_text("{}")
-    with pytest.raises(sfumato.UsageError, match="not a run's record"):
+    with pytest.raises(sfumato.UsageError, match="json would be replaced"):
         study.run(report="notes.html")
 
 

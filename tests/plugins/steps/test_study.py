@@ -54,7 +54,7 @@ def test_the_recipe_runs_and_a_larger_study_reuses_its_fits(tmp_path, rng):
     colour, edges = run.table("summary")
     assert (colour["input"], colour["n"], colour["mean"], colour["auc"]) == ("rgb", 2, 1, 1)
     assert run.table("tests")["difference"] == [pytest.approx(edges["mean"] - 1)]
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
         "fits.csv",
         "summary.csv",
         "tests.csv",

@@ -1,0 +1,246 @@
+"""We replace only what we wrote, never what we read, and our own output is not taken for input.
+
+Before any work, a command calls ``check_destination`` for a file that the user named, and ``claim`` for names
+that it chose itself, such as those in a folder or that of a report. It then calls ``record`` for each of the
+latter, which adds a line to a hidden ledger in the file's folder. A file is ours for as long as its content
+matches a line, so a copy of a folder is still ours and a mask that was corrected by hand is not.
+"""
+
+import os
+import re
+import stat
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sfumato.errors import InputError, UsageError
+from sfumato.files import replacing, temporary_name
+
+PathLike = str | os.PathLike[str]
+
+LEDGER = ".sfumato-written-1"
+_LINE = re.compile(rb"^(\d+) (-?\d+) (\d+) (\d+) (-?\d+) (.+)/$", re.MULTILINE)
+_BINARY = getattr(os, "O_BINARY", 0)
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | _BINARY
+_BLOCK_BYTES = 1 << 16
+# Reruns add lines. Those that no longer hold are dropped once they outnumber the others by this many.
+_SPARE_LINES = 100
+_APPENDING = threading.Lock()
+
+
+class Origin(NamedTuple):
+    """Where a file lies, counted in folders upwards from its own."""
+
+    output: int = 0
+    """The output folder that the user named."""
+    input: int = -1
+    """The nearest folder that the same command took images from; -1 if none is above the file."""
+
+    @classmethod
+    def of(cls, output_folder: PathLike, inputs: Iterable[PathLike]) -> "Origin":
+        """For a file straight in ``output_folder``. ``inputs`` are files, folders and globs."""
+        searched = {os.path.realpath(folder) for folder in set(map(_nearest_folder, inputs))}
+        real = Path(os.path.realpath(output_folder))
+        levels = (level for level, folder in enumerate([real, *real.parents]) if str(folder) in searched)
+        return cls(0, next(levels, -1))
+
+    def deeper(self, levels: int) -> "Origin":
+        return Origin(self.output + levels, -1 if self.input < 0 else self.input + levels)
+
+
+class Ledger:
+    """What we wrote into one folder."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self._prefix = os.path.join(folder, "")  # noqa: PTH118  Path objects are slow in large folders.
+        path = self.folder / LEDGER
+        lines = _LINE.findall(path.read_bytes()) if os.access(path, os.R_OK) and path.is_file() else []
+        self._line_count = len(lines)
+        # A name may have several lines: one is written before its file is in place, which a kill can prevent.
+        self._lines: dict[str, list[tuple[bytes, ...]]] = defaultdict(list)
+        for line in reversed(lines):
+            self._lines[os.fsdecode(line[-1]).replace("/", "\n")].append(line)
+
+    def __bool__(self) -> bool:
+        return bool(self._lines)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)
+
+    def origin(self, name: str, status: os.stat_result | None = None) -> Origin | None:
+        """None unless the file is there as we wrote it."""
+        line = self._matching_line(name, status)
+        return Origin(int(line[3]), int(line[4])) if line else None
+
+    def _matching_line(self, name: str, status: os.stat_result | None = None) -> tuple[bytes, ...] | None:
+        if name not in self._lines or not (status := status or _status(self._prefix + name)):
+            return None
+        lines = [line for line in self._lines[name] if int(line[0]) == status.st_size]
+        for line in lines:
+            if int(line[1]) == status.st_mtime_ns:
+                return line
+        with suppress(OSError):
+            checksum = _described(self._prefix + name)[2] if lines and stat.S_ISREG(status.st_mode) else None
+            return next((line for line in lines if int(line[2]) == checksum), None)
+        return None
+
+    def shorten(self) -> None:
+        if self._line_count > 2 * len(self._lines) + _SPARE_LINES:
+            lines = filter(None, map(self._matching_line, self._lines))
+            with suppress(OSError), replacing(self.folder / LEDGER) as temporary:
+                temporary.write_bytes(b"".join(b"\n" + b" ".join(line) + b"/" for line in lines))
+
+
+def check_destination(path: Path, suffixes: tuple[str, ...] = (".onnx",), reads: Any = ()) -> None:
+    """Refuse a file that the user named if it cannot be written, or is among the files in ``reads``.
+
+    ``reads`` may be any nest of lists and mappings, such as a plugin's parameters.
+    """
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise UsageError(f"{path}: the output must be a file whose name ends in {' or '.join(suffixes)}")
+    claim([path], reads, overwrite=True)
+    try:
+        # Not tempfile, which on Windows tries name after name in a folder that it may not write to.
+        probe = next(folder for folder in path.parents if folder.exists()) / temporary_name()
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def claim(
+    paths: Iterable[PathLike], reads: Any = (), overwrite: bool = False, searched: Sequence[PathLike] = ()
+) -> list[str]:
+    """Refuse to replace a file in ``reads`` or, without ``overwrite``, one that is not ours.
+
+    Any file in the folders ``searched`` that is not ours counts as read. Returns those that are not ours.
+    """
+    ledgers: dict[str, Ledger] = {}
+    existing, foreign = {}, []
+    for path in (os.fspath(given) for given in paths):
+        if (status := _status(path)) and not stat.S_ISDIR(status.st_mode):
+            existing[status.st_dev, status.st_ino] = path
+            folder, name = os.path.split(path)
+            if folder not in ledgers:
+                ledgers[folder] = Ledger(folder)
+            if not ledgers[folder].origin(name, status):
+                foreign.append(path)
+    for source in _paths_in(reads) if existing else ():
+        # The same for every link to a file and every spelling of its name.
+        if (status := _status(source)) and (clash := existing.get((status.st_dev, status.st_ino))):
+            raise UsageError(f"the output {clash} would replace the input {source}; choose another output")
+    for inputs in searched:
+        for path in foreign:
+            if Path(os.path.realpath(inputs)) in Path(os.path.realpath(path)).parents:
+                raise UsageError(
+                    f"the output {path} would replace an input in {inputs}; choose another output"
+                )
+    if foreign and not overwrite:
+        more = f", like {len(foreign) - 1:,} more," if len(foreign) > 1 else ""
+        raise UsageError(
+            f"{foreign[0]}{more} would be replaced, but Sfumato did not write it or it has been edited; "
+            "choose another output, or give --overwrite"
+        )
+    for ledger in ledgers.values():
+        ledger.shorten()
+    return foreign
+
+
+def record(path: PathLike, origin: Origin = Origin(), content: PathLike | None = None) -> None:  # noqa: B008
+    """Note that the file at ``path`` is ours. ``content`` is a file that is about to be renamed to it."""
+    folder, name = os.path.split(path)
+    numbers = b"%d %d %d %d %d" % (*_described(content or path), *origin)
+    # No name holds a slash, so one can stand for a line break, and its absence shows a line cut short.
+    _append(folder, b"\n%s %s/" % (numbers, os.fsencode(name).replace(b"\n", b"/")))
+
+
+@contextmanager
+def recording(path: Path, origin: Origin = Origin()) -> Iterator[Path]:  # noqa: B008
+    """``replacing``, for a file that must be ours from the moment that it exists."""
+    with replacing(path) as temporary:
+        yield temporary
+        record(path, origin, temporary)
+
+
+def make_output_folder(folder: Path, top: Path | None = None) -> None:
+    """Make it, and give a ledger to each folder that is new or that lies between ``top`` and it."""
+    above = [folder, *folder.parents]
+    marked = [one for one in above if not one.exists() or (top is not None and one.is_relative_to(top))]
+    folder.mkdir(parents=True, exist_ok=True)
+    for one in marked:
+        _append(one, b"")
+
+
+def is_output_folder(folder: PathLike) -> bool:
+    """Whether we made it or wrote into it. It may hold the user's files too."""
+    return os.path.lexists(Path(folder, LEDGER))
+
+
+def leftovers(folder: Path, current: Iterable[PathLike]) -> list[str]:
+    """What earlier runs wrote with ``folder`` as their output, and is still there beside ``current``."""
+    kept, found = {os.fspath(path) for path in current}, []
+    waiting = [(folder, 0)] if is_output_folder(folder) else []
+    for inner, level in waiting:
+        ledger, prefix = Ledger(inner), str(inner / "_")[:-1]
+        for name in ledger:
+            if prefix + name not in kept and (origin := ledger.origin(name)) and origin.output == level:
+                found.append(prefix + name)
+        with suppress(OSError), os.scandir(inner) as entries:
+            children = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+            waiting += [(inner / child, level + 1) for child in children if is_output_folder(inner / child)]
+    return sorted(found)
+
+
+def _append(folder: PathLike, line: bytes) -> None:
+    # Another user's ledger may be closed to us. The file is then taken for theirs, which loses nothing.
+    with suppress(PermissionError):
+        ledger = os.open(os.path.join(folder, LEDGER), _APPEND, 0o666)  # noqa: PTH118
+        try:
+            if os.name == "posix":
+                import fcntl
+
+                with suppress(OSError):  # Appending is atomic, except between the machines of a cluster.
+                    fcntl.flock(ledger, fcntl.LOCK_EX)
+                os.write(ledger, line)
+            else:
+                with _APPENDING:
+                    os.write(ledger, line)
+        finally:
+            os.close(ledger)
+
+
+def _described(path: PathLike) -> tuple[int, int, int]:
+    """A file's size, time and checksum."""
+    file = os.open(path, os.O_RDONLY | _BINARY)
+    try:
+        status, checksum = os.fstat(file), 0
+        for _ in range(0, status.st_size, _BLOCK_BYTES):
+            checksum = zlib.crc32(os.read(file, _BLOCK_BYTES), checksum)
+    finally:
+        os.close(file)
+    return status.st_size, status.st_mtime_ns, checksum
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+
+
+def _paths_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str | os.PathLike):
+        yield os.fspath(value)
+    elif isinstance(value, Iterable):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _paths_in(item)
+
+
+def _nearest_folder(given: PathLike) -> Path:
+    path = Path(given)
+    return next((folder for folder in (path, *path.parents) if os.path.isdir(folder)), path)  # noqa: PTH112
