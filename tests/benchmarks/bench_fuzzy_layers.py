@@ -17,7 +17,7 @@ from sfumato.training.backend import gains_from_bfloat16, traced
 from sfumato.training.dense.inputs import Inputs
 from sfumato.training.dense.mask_objective import MaskObjective
 from sfumato.training.dense.network import DenseNetwork
-from sfumato.truth.masks.legend import Legend
+from sfumato.truth.class_map import ClassMap
 
 CUT = "first 6 maps"
 """In place of each fuzzy layer: what the narrower network saves, which hides the layers' own cost."""
@@ -26,7 +26,7 @@ FORMS += [("both", "entropy"), ("both", CUT)]
 POLICIES = ["float32"] + ["mixed_bfloat16"] * gains_from_bfloat16()
 BATCH, SIDES, ROUNDS = (2, 128, 128), (64, 512), 3
 LEAST_SECONDS = 2
-OBJECTIVE = MaskObjective(Legend(["background", "road"], [(0, 0, 0), (1, 1, 1)]), 0)
+OBJECTIVE = MaskObjective(ClassMap(["background", "road"], [(0, 0, 0), (1, 1, 1)]), 0)
 
 
 def training_step(network, rng):

@@ -18,6 +18,8 @@ from sfumato.images.convert import to_grey
 from sfumato.truth.boundaries import as_boundaries
 
 MAX_THRESHOLDS = 999
+# A map with more than this share at its brightest is a white ground, wherever its lines lie.
+_MOST_WHITE = 0.85
 
 
 class EdgeBenchmark(Component):
@@ -63,7 +65,7 @@ class EdgeBenchmark(Component):
         on_truth = np.concatenate([values[person] for person in people])
         if self.polarity == "check" and _looks_inverted(values, on_truth):
             raise InputError(
-                "the map looks inverted, with dark edges on a bright ground; set polarity to dark if it is, "
+                "the map looks inverted or all white; set polarity to dark if its edges are dark, "
                 "or to bright to score it as it stands"
             )
         ridges = faded(values * (suppress_non_maxima(image, fade=0) > 0)) if self.nms else values
@@ -98,8 +100,9 @@ def _edge_map(edges: Any) -> Image:
 
 
 def _looks_inverted(values: Values, on_truth: Values) -> bool:
-    """Mostly in its brighter half, and either darker where people drew or white but for a few lines."""
+    """Mostly in its brighter half, unless the true boundaries are brighter still."""
     if np.count_nonzero(values > values.max() / 2) <= values.size / 2:
         return False
-    darker = on_truth.size > 0 and on_truth.mean() < values.mean() - 0.1 * values.std()
-    return bool(darker or 0.85 * values.size < np.count_nonzero(values == 1) < values.size)
+    if on_truth.size == 0 or np.count_nonzero(values == values.max()) > _MOST_WHITE * values.size:
+        return True
+    return bool(on_truth.mean() <= values.mean())

@@ -1,7 +1,7 @@
 """Scoring predicted masks, or a segmenter's file, against a folder of masks."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,40 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.results import Result
 from sfumato.errors import InputError, UsageError
-from sfumato.evaluation.mask_predictions import legend_of_predictions
 from sfumato.evaluation.overlap import overlap, score_overlaps
 from sfumato.execution.images import Images
 from sfumato.execution.progress import tracked
 from sfumato.images.arrays import ValueRange
-from sfumato.images.finding import Found, PathLike
+from sfumato.images.finding import Found, ImageFile, PathLike
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.runtime.predictor import Predictor
+from sfumato.truth.class_map import (
+    CLASS_NUMBERS,
+    MOST_CLASSES,
+    MOST_HARD_VALUES,
+    VOID,
+    Classes,
+    ClassMap,
+    NamedClasses,
+    classes_option,
+    covering,
+    find_class_map,
+    has_soft_borders,
+    shared_palette,
+    white_level,
+)
 from sfumato.truth.layout import find_truth
-from sfumato.truth.masks.inference import infer_legend
-from sfumato.truth.masks.legend import Legend
-from sfumato.truth.masks.naming import Classes, Naming
-from sfumato.truth.masks.sets import check_size, take_census
-from sfumato.truth.masks.values import read_mask
+from sfumato.truth.masks import (
+    CLEAR,
+    COLOUR,
+    MaskSurvey,
+    as_mask,
+    check_size,
+    is_colour,
+    read_mask,
+    spelled,
+    survey_masks,
+)
 from sfumato.truth.pairing import Pair, pair_files, pair_predictions, refuse, scan_pairs
 
 
@@ -41,7 +61,13 @@ def evaluate_masks(
 
     ``predictions`` may be a segmenter's .onnx file, if ``truth`` holds images/ beside masks/.
     """
-    naming = Naming.of(classes)
+    named = NamedClasses.parse(classes)
+
+    def surveyed(files: Iterable[ImageFile]) -> MaskSurvey:
+        survey = survey_masks(files, max_pixels, progress)
+        refuse(survey.unreadable)
+        return survey
+
     if isinstance(predictions, str | os.PathLike) and Path(predictions).suffix.lower() == ".onnx":
         predictor = Predictor(predictions, threads=threads)
         if predictor.task != "segment":
@@ -49,47 +75,136 @@ def evaluate_masks(
         pairs = scan_pairs(truth, people=False).checked()
         if len(splits := {pair.split for pair in pairs}) > 1 and "train" in splits:
             raise UsageError(f"{truth} holds training images, which would inflate the score; give one split")
-        legend = Legend.of(predictor.labels, predictor.provenance, predictions)
-        if any(naming):
-            legend = _legend_of_truth(truth, pairs, naming, max_pixels, progress)
-            if len(legend.labels) != len(predictor.labels):
-                raise UsageError(f"classes must name the model's: {', '.join(predictor.labels)}")
+        trained = ClassMap.stored(predictor.labels, predictor.provenance, predictions)
+        class_map = class_map_for_model(surveyed(pair.truth[0] for pair in pairs), trained, named)
 
         def segmented(pair: Pair) -> NDArray[np.uint8]:
             return predictor.segment([pair.image.read(value_range, max_pixels)])[0]
 
-        return _scored(pairs, legend, legend.labels, segmented, max_pixels, progress)
+        return _scored(pairs, class_map, class_map.labels, segmented, max_pixels, progress)
 
     if isinstance(predictions, Images):
         made = Found(predictions.as_files(), [], 0)
         pairs = pair_files(made, find_truth(Path(truth)), people=False, all_truth=False).checked()
     else:
         pairs = pair_predictions(predictions, truth, people=False).checked()
-    legend = _legend_of_truth(truth, pairs, naming, max_pixels, progress)
-    found, unreadable = take_census((pair.image for pair in pairs), max_pixels, progress)
-    refuse(unreadable)
-    said = legend_of_predictions(found, legend)
-
-    def read(pair: Pair) -> NDArray[np.uint8]:
-        return said.numbers(read_mask(pair.image, max_pixels).values)
-
-    return _scored(pairs, legend, said.labels, read, max_pixels, progress)
-
-
-def _legend_of_truth(
-    truth: PathLike, pairs: Sequence[Pair], naming: Naming, max_pixels: int, progress: bool
-) -> Legend:
-    """All of the truth decides, so that a split which lacks a class numbers the others as training did."""
     if not pairs:
         raise InputError(f"no mask in {truth} has a prediction")
-    census, unreadable = take_census(find_truth(Path(truth)).images, max_pixels, progress)
-    refuse(unreadable)
-    return infer_legend(census, naming)
+    true_masks = surveyed(find_truth(Path(truth)).images)
+    class_map = find_class_map(true_masks, named)
+    palette = {} if named.has_values else shared_palette(true_masks)
+    found = surveyed(pair.image for pair in pairs)
+    predicted = _class_map_of_predictions(found, class_map, palette, bool(named.labels))
+
+    def read(pair: Pair) -> NDArray[np.uint8]:
+        return predicted.numbers(read_mask(pair.image, max_pixels).values)
+
+    return _scored(pairs, class_map, predicted.labels, read, max_pixels, progress)
+
+
+def class_map_for_model(truth: MaskSurvey, trained: ClassMap, named: NamedClasses) -> ClassMap:
+    """How to read ground truth for a trained model: as its training masks were, or as ``named`` says."""
+    if named.labels:
+        reordered = named.labels != trained.labels and set(named.labels) == set(trained.labels)
+        if reordered or len(named.labels) != len(trained.labels):
+            raise UsageError(f"classes must name the model's, in order: {', '.join(trained.labels)}")
+        return find_class_map(truth, named)
+    if not named.spans and _is_binary(trained) and (truth.values <= {0, 1} or white_level(truth.values)):
+        return _one_value_each(trained.labels, [0, max(*truth.values, 1)])
+    if trained.soft and trained.values == [0, 255] and has_soft_borders(truth):
+        return find_class_map(truth, NamedClasses(trained.labels, named.spans))
+    return covering(truth, ClassMap(trained.labels, named.spans + trained.spans))
+
+
+def _class_map_of_predictions(
+    found: MaskSurvey, truth: ClassMap, palette: dict[int, int], is_named: bool
+) -> ClassMap:
+    """A predicted value means what it means in the truth, and a value that the truth lacks is a new class.
+
+    Other values stand for the truth's only where nothing is left to guess: in a mask of two classes, or
+    as class numbers if a palette or the user gives the order. The labels begin with the truth's.
+    """
+    labels, values = truth.labels, found.values
+    is_soft = has_soft_borders(found)
+    has_two = _is_binary(truth) or (is_named and len(labels) == 2 and truth.values[1] not in CLASS_NUMBERS)
+    if has_two and truth[0] != 1 and min(values) >= 0 and max(values) < COLOUR:
+        two = [*labels, "foreground"][:2]
+        if not found.inexact and (values <= {0, 1} or white_level(values)):
+            return _one_value_each(two, [0, max(*values, 1)])
+        is_map = found.inexact or (len(values) > MOST_HARD_VALUES and max(values) not in CLASS_NUMBERS)
+        has_threshold = any(low < high < CLEAR for low, high, _ in truth.spans)
+        if is_map and not has_threshold and (is_soft or not is_named or truth[1] is None):
+            return _one_value_each(two, [0, 255 if max(values) <= 255 else 65535], soft=True)
+
+    # A written mask has black for transparency, and 8 bits for two classes.
+    written = as_mask(truth.mask_values[np.newaxis]).values[0].tolist()
+    positions = list(range(len(labels)))
+    is_numbered = truth.values[1:] == positions[1:]
+    if values <= set(written) and (written != positions or is_named):
+        return _one_value_each(labels, written)
+    # Numbers that the truth itself uses are never taken for places in the user's list.
+    numbers_are_free = not set(truth.values).intersection(CLASS_NUMBERS) and truth[0] in (None, VOID, 0)
+    is_ordered = is_numbered or bool(palette) or (is_named and numbers_are_free)
+    are_numbers = not is_soft and all(0 <= value < max(len(labels), CLASS_NUMBERS.stop) for value in values)
+    if is_ordered and are_numbers and not (is_numbered and is_named):
+        return _numbered(labels, {value: value for value in values})
+    own_palette = shared_palette(found)
+    if own_palette and is_numbered and VOID not in own_palette:
+        return _numbered(labels, {value: n for n, value in own_palette.items()})
+
+    new = sorted(value for value in values if truth[value] is None)
+    only_void = len(labels) > 2 and truth[255] == VOID and values == {0, 255}
+    if is_soft and not is_numbered and any(map(is_colour, values)) == any(map(is_colour, truth.values)):
+        return covering(found, truth)
+    if not new and not only_void:
+        return ClassMap(labels, truth.spans)
+    recoloured = any(palette.get(index, value) != value for index, value in own_palette.items())
+    if new and not is_soft and not recoloured and _are_alike(new, values, truth):
+        labels = labels + [f"class {spelled(value)}" for value in new]
+        spans = [(value, value, number) for number, value in enumerate(new, len(truth.labels))]
+        if len(labels) <= MOST_CLASSES:
+            return ClassMap(labels, truth.spans + spans)
+    advice = "Write them in the truth's values"
+    if not is_named and not is_numbered:
+        advice += f', or give the classes in their order, as in --classes "{classes_option(truth.values)}"'
+    raise InputError(f"the predictions hold {found}, but in the truth {truth}.\n{advice}")
+
+
+def _is_binary(class_map: ClassMap) -> bool:
+    """Whether it is 0 and 1, or black and white, which stand for each other."""
+    background, *others = class_map.values
+    return background in (0, CLEAR) and (others in ([], [1]) or white_level(others) is not None)
+
+
+def _are_alike(new: list[int], predicted: set[int], truth: ClassMap) -> bool:
+    """Whether values that only the predictions have are of the truth's kind: numbers, greys or colours."""
+    marks = truth.values[1:]
+    if not marks:
+        return True
+    if white_level(predicted) or CLEAR in new or 0 in new:
+        return False
+    has_numbers = any(value in CLASS_NUMBERS for value in predicted)
+    if any(map(is_colour, marks)):
+        return not has_numbers
+    if any(value in CLASS_NUMBERS for value in marks):
+        return max(new) < VOID
+    return not has_numbers and not _is_binary(truth) and max(new) < COLOUR
+
+
+def _one_value_each(labels: list[str], values: list[int], soft: bool = False) -> ClassMap:
+    return ClassMap(labels, [(value, value, number) for number, value in enumerate(values)], soft)
+
+
+def _numbered(labels: list[str], numbers: dict[int, int]) -> ClassMap:
+    """With these values as these class numbers, and a new label for each number beyond ``labels``."""
+    beyond = range(len(labels), max(numbers.values()) + 1)
+    labels = labels + [f"class {number}" for number in beyond]
+    return ClassMap(labels, [(value, value, number) for value, number in numbers.items()])
 
 
 def _scored(
     pairs: Sequence[Pair],
-    legend: Legend,
+    class_map: ClassMap,
     labels: list[str],
     predicted: Callable[[Pair], NDArray[Any]],
     max_pixels: int,
@@ -100,14 +215,10 @@ def _scored(
         try:
             said, mask = predicted(pair), read_mask(pair.truth[0], max_pixels)
             check_size(pair.truth[0], mask, said.shape, "prediction")
+            overlaps.append(overlap(class_map.numbers(mask.values), said, len(labels)))
         except InputError as error:
             problems.append(str(error))
-            continue
-        try:
-            overlaps.append(overlap(legend.numbers(mask.values), said, len(labels)))
-        except InputError as error:
-            problems.append(f"{pair.truth[0].path}: {error}; give their values as --classes")
     refuse(problems)
     result = score_overlaps(overlaps, [pair.name for pair in pairs], labels)
-    result.values["reading"] = str(legend)
+    result.values["reading"] = str(class_map)
     return result

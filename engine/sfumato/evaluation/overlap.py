@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sfumato.contracts.results import Result, Table
 from sfumato.errors import InputError
-from sfumato.truth.masks.legend import VOID
-from sfumato.truth.masks.values import runs
+from sfumato.truth.class_map import VOID
+from sfumato.truth.masks import runs
 
 Overlap = NDArray[np.int64]
 """``[3, classes]``: the pixels of each class in the truth, in the prediction and in both."""

@@ -26,7 +26,7 @@ from sfumato.runtime.predictor import Predictor, likeliest
 from sfumato.runtime.tiles import Tiling
 from sfumato.training.dense.mask_objective import MaskObjective
 from sfumato.training.folders import classes_of, scan_classes
-from sfumato.truth.masks.legend import VOID, Legend
+from sfumato.truth.class_map import VOID, ClassMap
 from sfumato.truth.pairing import refuse
 
 Shares = NDArray[np.float32]
@@ -140,7 +140,7 @@ class SegmenterFusion(ClassFusion):
     task, headline = "segment", "iou"
 
     def items(self, data: Data, max_pixels: int) -> list[Item]:
-        target = MaskObjective(self._legend, max_pixels).target
+        target = MaskObjective(self._class_map, max_pixels).target
         return [Item(pair.image, pair.split, partial(target, pair)) for pair in pairs_of(data, people=False)]
 
     def score(self, part: Part) -> list[dict[str, Any]]:
@@ -154,11 +154,11 @@ class SegmenterFusion(ClassFusion):
 
     def _check_seen(self, classes: set[int]) -> None:
         if classes <= {0, VOID}:
-            raise InputError(f"every mask is blank if read as the first source's were: {self._legend}")
+            raise InputError(f"every mask is blank if read as the first source's were: {self._class_map}")
 
     @property
-    def _legend(self) -> Legend:
-        return Legend.of(self.labels, self._predictors[0].provenance, self._predictors[0].path)
+    def _class_map(self) -> ClassMap:
+        return ClassMap.stored(self.labels, self._predictors[0].provenance, self._predictors[0].path)
 
     @property
     def _notes(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from sfumato.runtime.inputs import in_batches, rgb_images
 from sfumato.runtime.sessions import device_of, open_session, run_bound, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for
 from sfumato.runtime.window import with_window_as_input
-from sfumato.truth.masks.legend import Legend
+from sfumato.truth.class_map import ClassMap
 
 _KINDS = {
     "classify": ("a classifier", "predict"),
@@ -105,7 +105,7 @@ class Predictor:
     def mask_values(self) -> NDArray[Any]:
         """Each class's level or colour in the training masks: ``mask_values[mask]`` is one like them."""
         self._require("segment")
-        return Legend.of(self.labels, self.provenance, self.path).inks
+        return ClassMap.stored(self.labels, self.provenance, self.path).mask_values
 
     def _require(self, task: str) -> None:
         if self.task != task:

@@ -7,7 +7,7 @@ from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.training.backend import check_installed
 from sfumato.training.settings import check_task, configure
 from sfumato.training.train import default_model
-from sfumato.truth.masks.naming import Naming
+from sfumato.truth.class_map import NamedClasses
 
 
 def check_training(
@@ -21,6 +21,6 @@ def check_training(
     """Raise what ``train`` would for these options, without reading data or loading TensorFlow."""
     check_task(task)
     settings = dict(settings or {})
-    Naming.of(settings.pop("classes", None))
+    NamedClasses.parse(settings.pop("classes", None))
     configure(engine or default_engine(), model or default_model(task), detector, settings, task)
     check_installed()

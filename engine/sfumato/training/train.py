@@ -27,7 +27,7 @@ from sfumato.training.detectors import TrainedDetector, train_detector, trainabl
 from sfumato.training.folders import classes_of, keep_out_of_classes, scan_classes
 from sfumato.training.settings import check_task, configure
 from sfumato.training.trained import TrainedModel
-from sfumato.truth.masks.naming import Classes, Naming
+from sfumato.truth.class_map import Classes, NamedClasses
 from sfumato.truth.pairing import Pair, Pairs, scan_pairs
 
 DEFAULT_MODELS = {"classify": "mobilenet-v2", "edges": "edge-net", "segment": "mobilenet-unet"}
@@ -80,7 +80,7 @@ def train(
     if not 0 <= seed < 2**32:
         raise UsageError(f"seed must be from 0 to {2**32 - 1}, not {seed}")
     parameters |= settings or {}
-    naming = Naming.of(parameters.pop("classes", classes))
+    naming = NamedClasses.parse(parameters.pop("classes", classes))
     if epochs is not None:
         parameters["model.epochs"] = epochs
     if trainable := trainable_meant(engine or default_engine(), task, model, detector, output):

@@ -115,6 +115,19 @@ def test_dark_edges_can_be_scored(rng):
     )
 
 
+@pytest.mark.parametrize("level", [0.6, 1])
+def test_a_map_that_is_bright_all_over_is_refused(level, rng):
+    _, truth = discs(rng)
+    with pytest.raises(sfumato.InputError, match="all white"):
+        sfumato.evaluate_edges(np.full(np.shape(truth)[-2:], level, np.float32), truth)
+
+
+def test_an_inverted_map_is_refused_even_if_its_edges_miss_the_truth(rng):
+    picture, truth = discs(rng)
+    with pytest.raises(sfumato.InputError, match="looks inverted"):
+        sfumato.evaluate_edges(1 - np.roll(sfumato.detect(picture, "sobel"), 9, 1), truth)
+
+
 def test_a_faint_map_that_was_taken_from_its_own_maximum_looks_inverted(rng):
     picture, truth = discs(rng)
     edges = sfumato.detect(picture, "sobel") / 3

@@ -5,10 +5,8 @@ import pytest
 import sfumato
 from mask_sets import COLOURS, blurred, compressed, photographed, regions, save, with_palette
 from sfumato.images.finding import find_images
-from sfumato.truth.masks.inference import infer_legend
-from sfumato.truth.masks.naming import Naming
-from sfumato.truth.masks.sets import take_census
-from sfumato.truth.masks.values import read_mask
+from sfumato.truth.class_map import NamedClasses, find_class_map
+from sfumato.truth.masks import read_mask, survey_masks
 
 u8 = np.uint8
 NOISE = np.random.default_rng(1)
@@ -60,7 +58,6 @@ WAYS = {
     "JPEG red": (2, "jpg", levels((0, 0, 0), (255, 0, 0)), 0.005),
     "JPEG colours": (4, "jpg", lambda m: COLOURS[m], 0.01),
     "indices": (4, "png", levels(0, 1, 2, 3), 0),
-    "indices from 1": (3, "png", levels(1, 2, 3), 0),
     "indices in RGB": (4, "png", lambda m: np.dstack([m] * 3), 0),
     "spread greys": (4, "png", levels(0, 85, 170, 255), 0),
     "colours": (4, "png", lambda m: COLOURS[m], 0),
@@ -70,7 +67,6 @@ WAYS = {
     "empty palette": (3, "png", lambda m: with_palette(m, [(0, 0, 0)] * 256), 0),
     "adaptive palette": (4, "gif", lambda m: COLOURS[m], 0),
     "quantized": (4, "png", lambda m: PIL.Image.fromarray(COLOURS[m]).quantize(8), 0),
-    "ink on white": (3, "png", levels((255, 255, 255), (0, 0, 0), (255, 0, 0)), 0),
     "two opacities": (3, "png", levels((0, 0, 0, 0), (0, 0, 255, 100), (255, 0, 0, 255)), 0),
     "indices in RGBA": (4, "png", lambda m: np.dstack([m] * 4), 0),
     "black by alpha": (2, "png", lambda m: alpha(0, m), 0),
@@ -85,14 +81,21 @@ WAYS = {
     "int64": (3, "tif", levels(0, 1, 2, dtype=np.int64), 0),
     "float indices": (3, "tif", levels(0, 1, 2, dtype=np.float64), 0),
 }
+# No rule covers these, but the --classes that the refusal shows reads them.
+REFUSED = {"red on white", "soft 100", "supersampled", "soft greys", "soft colours", "soft alpha", "cut out"}
+REFUSED |= {"JPEG greys", "JPEG red", "JPEG colours"}
+
+
+def advice(refusal):
+    return str(refusal.value).split('"')[-2]
 
 
 def read_set(folder, classes=None):
     files = find_images(folder).images
-    census, problems = take_census(files, 10**8)
-    assert not problems
-    legend = infer_legend(census, Naming.of(classes))
-    return legend, np.array([legend.numbers(read_mask(file).values) for file in files])
+    survey = survey_masks(files)
+    assert not survey.unreadable
+    class_map = find_class_map(survey, NamedClasses.parse(classes))
+    return class_map, np.array([class_map.numbers(read_mask(file).values) for file in files])
 
 
 def written(folder, masks, suffix="png"):
@@ -106,14 +109,59 @@ def test_masks_as_people_save_them(way, tmp_path, rng):
     classes, suffix, saved, slack = WAYS[way]
     masks = [regions(rng, classes, (110, 140)) for _ in range(4)]
     masks += [masks[0] * 0, masks[0] * (masks[0] == classes - 1)]
-    legend, found = read_set(written(tmp_path / "truth", map(saved, masks), suffix))
-    assert len(legend.labels) == classes
+    truth, named = written(tmp_path / "truth", map(saved, masks), suffix), None
+    if way in REFUSED:
+        with pytest.raises(sfumato.InputError, match="ambiguous") as refusal:
+            read_set(truth)
+        named = advice(refusal)
+    class_map, found = read_set(truth, named)
+    assert len(class_map.labels) == classes
     assert np.mean(found != masks) <= slack
 
-    # Written in the truth's own values, or as class numbers, the same masks score 1.
-    for name, inks in ("own", legend.inks), ("numbers", np.arange(classes, dtype=u8)):
-        scores = sfumato.evaluate(written(tmp_path / name, inks[found]), tmp_path / "truth", "segment")
-        assert scores.values["mean_iou"] == 1
+    # Written as a segmenter writes them, the same masks score 1.
+    said = written(tmp_path / "own", class_map.mask_values[found])
+    assert sfumato.evaluate(said, truth, "segment", classes=named).values["mean_iou"] == 1
+
+
+@pytest.mark.parametrize("way", ["levels", "greys", "colours", "palette"])
+def test_a_value_has_one_meaning_whatever_else_occurs(way, tmp_path, rng):
+    colours = [*COLOURS, (255, 255, 255), (9, 90, 9)]
+    saved = {
+        "levels": levels(*range(6)),
+        "greys": levels(0, 50, 100, 150, 200, 255),
+        "colours": levels(*colours),
+        "palette": lambda mask: with_palette(mask, colours),
+    }[way]
+    for trial in range(12):
+        truth, said = (
+            rng.choice([0, *rng.choice(range(1, 6), 3, False)], (5, 5), p=rng.dirichlet([1] * 4))
+            for _ in range(2)
+        )
+        truth[0, :3], said[0, :3] = (0, 1, 3), (0, 1, 2)
+        folders = [
+            written(tmp_path / f"{name}{trial}", [saved(mask.repeat(4, 0).repeat(4, 1))])
+            for name, mask in {"said": said, "truth": truth}.items()
+        ]
+        marks = set(truth.flat).union(said.flat) - {0}
+        ious = [((truth == n) & (said == n)).sum() / ((truth == n) | (said == n)).sum() for n in marks]
+        assert sfumato.evaluate(*folders, "segment").values["iou"] == pytest.approx(np.mean(ious))
+
+
+@pytest.mark.parametrize("white_rows", [3, 24])
+def test_black_is_the_background_however_much_is_white(white_rows, tmp_path):
+    mask = np.zeros((30, 30, 3), u8)
+    mask[:white_rows], mask[27:] = 255, (255, 0, 0)
+    assert read_set(written(tmp_path, [mask]))[0].mask_values.tolist() == [[0] * 3, [255] * 3, [255, 0, 0]]
+
+
+def test_a_class_number_keeps_its_number(tmp_path):
+    mask = np.array([[1, 3, 4]], u8)
+    np.testing.assert_array_equal(read_set(written(tmp_path, [mask]))[1][0], mask)
+
+
+def test_names_are_not_given_to_colours_by_their_order(tmp_path, rng):
+    with pytest.raises(sfumato.UsageError, match='"sky=0,sea=#0000ff,tree=#00c800"'):
+        read_set(written(tmp_path, [COLOURS[regions(rng, 3)]]), "sky,sea,tree")
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -129,27 +177,29 @@ def test_void_is_left_out(way, classes, tmp_path, rng):
         "colours": palette[masks],
         "signed": masks.view(np.int8),
     }
-    legend, found = read_set(written(tmp_path, saved[way], "tif" if way == "signed" else "png"))
-    assert "is left out" in str(legend)
+    class_map, found = read_set(written(tmp_path, saved[way], "tif" if way == "signed" else "png"))
+    assert "is left out" in str(class_map)
     np.testing.assert_array_equal(found, masks)
 
 
 def test_thin_lines_are_classes_whether_sharp_or_soft(tmp_path):
     mask = np.zeros((60, 60), u8)
     mask[10:50, 10], mask[20, 20:50], mask[30:50, 30], mask[55] = 1, 2, 3, 3
-    for name, saved in {"indices": mask, "colours": COLOURS[mask], "greys": mask * u8(85)}.items():
+    for name, saved in {"indices": mask, "colours": COLOURS[mask]}.items():
         np.testing.assert_array_equal(read_set(written(tmp_path / name, [saved]))[1][0], mask)
+    with pytest.raises(sfumato.InputError, match="85 may be a class or a soft border") as refusal:
+        read_set(written(tmp_path / "greys", [mask * u8(85)]))
+    np.testing.assert_array_equal(read_set(tmp_path / "greys", advice(refusal))[1][0], mask)
     wide = (mask > 0) | np.roll(mask > 0, 1, 0) | np.roll(mask > 0, 1, 1)
     assert np.mean(read_set(written(tmp_path / "soft", [blurred(wide * u8(255), 0.6)]))[1] != wide) < 0.005
 
 
 @pytest.mark.parametrize("white", [200, 237])
-@pytest.mark.parametrize("border", [blurred, np.asarray])
-def test_masks_from_two_programs_have_one_white(white, border, tmp_path, rng):
+def test_soft_masks_from_two_programs_have_one_white(white, tmp_path, rng):
     masks = np.array([regions(rng, 2, (110, 140)) for _ in range(4)])
-    saved = [*(border(mask * u8(white)) for mask in masks[:2]), *(masks[2:] * u8(255))]
-    legend, found = read_set(written(tmp_path, saved))
-    assert (legend.values, np.mean(found != masks) < 0.004) == ([0, 255], True)
+    saved = [*(blurred(mask * u8(white)) for mask in masks[:2]), *(masks[2:] * u8(255))]
+    class_map, found = read_set(written(tmp_path, saved))
+    assert (class_map.values, np.mean(found != masks) < 0.004) == ([0, 255], True)
 
 
 def test_two_light_greys_in_one_mask_are_two_classes(tmp_path, rng):
@@ -162,19 +212,16 @@ def test_two_light_greys_in_one_mask_are_two_classes(tmp_path, rng):
     [
         lambda m: PIL.Image.fromarray(COLOURS[m]).quantize(8),
         lambda m: with_palette(3 - m, COLOURS[::-1]),
-        lambda m: levels((68, 1, 84), (253, 231, 36))((m == 0).astype(u8)),
     ],
 )
 def test_the_background_is_found_wherever_a_program_put_it(saved, tmp_path, rng):
-    legend, _ = read_set(written(tmp_path, [saved(regions(rng, 4, (110, 140)))]))
-    assert legend.inks[0].tolist() in ([0, 0, 0], [68, 1, 84])
+    class_map, _ = read_set(written(tmp_path, [saved(regions(rng, 4, (110, 140)))]))
+    assert class_map.mask_values[0].tolist() == [0, 0, 0]
 
 
-def test_thin_layers_are_classes_once_each_is_named(tmp_path):
+def test_thin_layers_are_classes(tmp_path):
     layers = np.tile(np.clip(np.arange(40) - 20, 0, 5).astype(u8), (30, 1))
-    with pytest.raises(sfumato.InputError, match="may be blurred"):
-        read_set(written(tmp_path, [layers]))
-    np.testing.assert_array_equal(read_set(tmp_path, "a,b,c,d,e,f")[1][0], layers)
+    np.testing.assert_array_equal(read_set(written(tmp_path, [layers]))[1][0], layers)
 
 
 def test_many_classes(tmp_path, rng):
@@ -185,18 +232,26 @@ def test_many_classes(tmp_path, rng):
 @pytest.mark.parametrize(
     ("saved", "suffix", "words"),
     [
-        (lambda m, n: m * u8(255 if n % 2 else 1), "png", r"has 1 but .* has 255.* 0 \(.*, 1 \(.*, 255 \("),
-        (lambda m, n: blurred(m * u8(237)) if n else m, "png", r"0\.png is 0 and 1"),
-        (lambda m, n: m * u8(60 + 30 * n), "png", r"values of its own.* 60 \(.* 90 \("),
-        (lambda m, n: NOISE.integers(0, 256, m.shape, u8), "png", r"neither.* and 244 more"),
-        (lambda m, n: photographed(m, NOISE), "jpg", "neither"),
-        (lambda m, n: m * u8(3), "jpg", "JPEG has mixed up"),
-        (lambda m, n: blurred(m * u8(38)), "png", "may be blurred"),
-        (lambda m, n: blurred(m * u8(255)) * np.uint16(257 if n else 1), "png", r"0\.png has 8 bits"),
-        (lambda m, n: COLOURS[m] if n else m, "png", "has 1 but .* has #0000ff"),
-        (lambda m, n: with_palette(halved(m), COLOURS) if n else halved(m), "png", "has 1 but .* #0000ff"),
-        (lambda m, n: with_palette(halved(m), COLOURS[[0, 1, 1]]), "png", "two indices share a colour"),
-        (lambda m, n: m * u8(255) + speck(n), "png", r"1\.png has specks of 3"),
+        (lambda m, n: m * u8(255 if n % 2 else 1), "png", "255 may be a class or void.* 0, 1, 255"),
+        (lambda m, n: blurred(m * u8(237)) if n else m, "png", r"0\.png has no white"),
+        (lambda m, n: m * u8(60 + 30 * n), "png", "all be one class.* 60, 90"),
+        (lambda m, n: NOISE.integers(0, 256, m.shape, u8), "png", "shaded throughout.* 256 values"),
+        (lambda m, n: photographed(m, NOISE), "jpg", "not black and white"),
+        (lambda m, n: m * u8(3), "jpg", "not black and white"),
+        (lambda m, n: blurred(m * u8(38)), "png", "not black and white"),
+        (lambda m, n: blurred(m * u8(255)) * np.uint16(257 if n else 1), "png", r"0\.png has no white"),
+        (lambda m, n: COLOURS[m] if n else m, "png", "has class numbers, .* colours"),
+        (
+            lambda m, n: with_palette(halved(m), COLOURS) if n else halved(m),
+            "png",
+            "has class numbers, .* colours",
+        ),
+        (
+            lambda m, n: with_palette(halved(m), COLOURS[[0, 1, 1]]),
+            "png",
+            "two palette indices share a colour",
+        ),
+        (lambda m, n: m * u8(255) + speck(n), "png", "255 may be a class or void"),
     ],
 )
 def test_an_ambiguous_set_is_refused_with_its_values(saved, suffix, words, tmp_path, rng):
@@ -204,7 +259,7 @@ def test_an_ambiguous_set_is_refused_with_its_values(saved, suffix, words, tmp_p
     with pytest.raises(sfumato.InputError, match=f"(?s)ambiguous.*{words}.*--classes") as refusal:
         read_set(tmp_path)
     if suffix == "png":  # the advice can be typed as it stands
-        assert len(read_set(tmp_path, str(refusal.value).split('"')[-2])[0].labels) > 1
+        assert len(read_set(tmp_path, advice(refusal))[0].labels) > 1
 
 
 @pytest.mark.parametrize(
@@ -212,18 +267,17 @@ def test_an_ambiguous_set_is_refused_with_its_values(saved, suffix, words, tmp_p
     [
         (None, ["background", "class 1", "class 2"], [0, 1, 2, 255]),
         ("sky, tree,café", ["sky", "tree", "café"], [0, 1, 2, 255]),
-        (["tree", "car"], ["background", "tree", "car"], [0, 1, 2, 255]),
-        ("a,b,c,d", ["a", "b", "c", "d"], [0, 1, 2, 3]),
+        ("a,b,c,d", ["a", "b", "c", "d"], [0, 1, 2, 255]),
         ("ground=2,thing=0+1,ignore=*", ["ground", "thing"], [1, 1, 0, 255]),
         ("rest=*,thing=1-254", ["rest", "thing"], [0, 1, 1, 0]),
         ("car=2", ["background", "car"], [0, 0, 1, 0]),
-        ("ignore=0+255", ["background", "foreground"], [255, 0, 1, 255]),
+        ("ignore=0+255", ["background", "class 1", "class 2"], [255, 1, 2, 255]),
         ({"a": [0, 1], "b": 2, "c": (255, 255, 255)}, ["a", "b", "c"], [0, 0, 1, 2]),
     ],
 )
 def test_naming_classes(classes, labels, numbers, tmp_path):
-    legend, found = read_set(written(tmp_path, [np.array([[0, 1, 2, 255]], u8)]), classes)
-    assert (legend.labels, found.ravel().tolist()) == (labels, numbers)
+    class_map, found = read_set(written(tmp_path, [np.array([[0, 1, 2, 255]], u8)]), classes)
+    assert (class_map.labels, found.ravel().tolist()) == (labels, numbers)
 
 
 def test_named_values_take_their_soft_borders(tmp_path, rng):
@@ -241,7 +295,7 @@ def test_named_values_take_their_soft_borders(tmp_path, rng):
         ("a=0,b=red", "'red' is not a number"),
         ("a=0,b=0", "twice"),
         ("a=0,b=1", r"hold 2, 255, which no class has \(see .*0\.png"),
-        ("a", "1 names, but the masks have 3 classes: 0, 1, 2"),
+        ("tree,car", '--classes "background=0,tree=1,car=2,ignore=255"'),
     ],
 )
 def test_wrong_names(classes, words, tmp_path):

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.training.backend import load_tensorflow
-from sfumato.truth.masks.legend import Legend
-from sfumato.truth.masks.sets import check_size
-from sfumato.truth.masks.values import read_mask
+from sfumato.truth.class_map import ClassMap
+from sfumato.truth.masks import check_size, read_mask
 from sfumato.truth.pairing import Pair
 
 # Of the classes but the background, with balance. IoU is highest when a doubtful pixel is claimed.
@@ -19,15 +18,15 @@ _OBJECT_WEIGHT = 2.0
 class MaskObjective:
     task, output, blends = "segment", "probabilities", False
 
-    def __init__(self, legend: Legend, max_pixels: int) -> None:
-        self.legend, self.labels, self.classes = legend, legend.labels, len(legend.labels)
-        self.notes: dict[str, Any] = {"masks": {"spans": legend.spans, "soft": legend.soft}}
+    def __init__(self, class_map: ClassMap, max_pixels: int) -> None:
+        self.class_map, self.labels, self.classes = class_map, class_map.labels, len(class_map.labels)
+        self.notes: dict[str, Any] = class_map.provenance
         self._max_pixels = max_pixels
 
     def target(self, pair: Pair, shape: tuple[int, ...]) -> NDArray[np.uint8]:
         mask = read_mask(pair.truth[0], self._max_pixels)
         check_size(pair.truth[0], mask, shape)
-        return self.legend.numbers(mask.values)
+        return self.class_map.numbers(mask.values)
 
     def loss(self, model: DenseModel, targets: Any, counted: Any, logits: Any) -> Any:
         """Cross-entropy and, with ``balance``, the Dice loss, in which all classes weigh alike."""

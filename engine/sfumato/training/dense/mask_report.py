@@ -13,7 +13,7 @@ from sfumato.images.sheets import thumbnail
 from sfumato.runtime.predictor import Predictor
 from sfumato.training.dense.examples import Example
 from sfumato.training.report import draw_curves, embedded, embedded_plots, write_page
-from sfumato.truth.masks.legend import VOID, Legend
+from sfumato.truth.class_map import VOID, ClassMap
 
 if TYPE_CHECKING:
     from sfumato.training.dense.segmenter import TrainedSegmenter
@@ -49,7 +49,7 @@ def write_report(trained: "TrainedSegmenter", path: Path) -> None:
         path,
         trained=trained,
         made=trained.summary,
-        legend=Legend.of(trained.labels, trained.provenance, path),
+        legend=ClassMap.stored(trained.labels, trained.provenance, path),
         colours=[f"#{bytes(colour).hex()}" for colour in CLASS_COLOURS],
         curves=embedded_plots({"loss": partial(draw_curves, history, ("loss", "validation_loss"), kept)}),
         pictures={

@@ -17,11 +17,8 @@ from sfumato.training.dense.inputs import Inputs
 from sfumato.training.dense.mask_objective import MaskObjective
 from sfumato.training.dense.segmenter import TrainedSegmenter
 from sfumato.training.dense.train import train_dense
-from sfumato.truth.masks.census import percent
-from sfumato.truth.masks.inference import infer_legend
-from sfumato.truth.masks.naming import Naming
-from sfumato.truth.masks.sets import take_census
-from sfumato.truth.masks.values import interior
+from sfumato.truth.class_map import VOID, NamedClasses, find_class_map
+from sfumato.truth.masks import interior, survey_masks
 from sfumato.truth.pairing import Pairs, refuse
 
 # Shrunk, the narrowest class keeps this mean width, and a typical image this shorter side.
@@ -32,7 +29,7 @@ _MOST_CLASSES_BY_FACTOR = {4: 4, 2: 12}
 
 def train_segmenter(
     pairs: Pairs,
-    naming: Naming,
+    naming: NamedClasses,
     name: str,
     model: DenseModel,
     inputs: Inputs,
@@ -61,18 +58,18 @@ def train_segmenter(
     return trained
 
 
-def _objective(pairs: Pairs, naming: Naming, max_pixels: int, progress: bool) -> MaskObjective:
-    census, unreadable = take_census((pair.truth[0] for pair in pairs.pairs), max_pixels, progress)
+def _objective(pairs: Pairs, naming: NamedClasses, max_pixels: int, progress: bool) -> MaskObjective:
+    survey = survey_masks((pair.truth[0] for pair in pairs.pairs), max_pixels, progress)
     try:
-        if not census.files:
+        if not survey.files:
             raise InputError("there is no image with a mask to train on")
-        legend = infer_legend(census, naming)
-        if len(legend.labels) < 2:
-            raise InputError(f"every mask is blank, so there is nothing to learn: they hold {census}")
+        class_map = find_class_map(survey, naming)
+        if not any(class_map[value] not in (0, VOID) for value in survey.values) and not class_map.soft:
+            raise InputError(f"every mask is blank, so there is nothing to learn: they hold {survey}")
     except InputError:
-        refuse([*pairs.problems, *unreadable])  # they may be the cause
+        refuse([*pairs.problems, *survey.unreadable])  # they may be the cause
         raise
-    return MaskObjective(legend, max_pixels)
+    return MaskObjective(class_map, max_pixels)
 
 
 def _suited(model: DenseModel, examples: Sequence[Example], classes: int) -> DenseModel:
@@ -101,8 +98,8 @@ def _account(objective: MaskObjective, examples: Sequence[Example], model: Dense
     areas = np.sum([example.areas for example in examples], axis=0)
     shares = dict(zip(objective.labels, areas / areas.sum(), strict=False))
     lines = [
-        f"In the masks, {objective.legend}",
-        "Of the pixels to train on: " + ", ".join(f"{label} {percent(s)}" for label, s in shares.items()),
+        f"In the masks, {objective.class_map}",
+        "Of the pixels to train on: " + ", ".join(f"{label} {s:.1%}" for label, s in shares.items()),
     ]
     if absent := [label for label, share in shares.items() if not share]:
         lines.append(f"No training image shows {', '.join(absent)}, so that cannot be learned")

@@ -16,9 +16,10 @@ from sfumato.training.dense.mask_head import split_head
 from sfumato.training.dense.mask_objective import MaskObjective
 from sfumato.training.dense.mask_training import narrowest_width
 from sfumato.training.dense.scale import fix_doublings, shrunk_planes
-from sfumato.truth.masks.legend import Legend
+from sfumato.truth.class_map import ClassMap
 
 LABELS = ["ground", "<b>sea", "tree"]
+CLASSES = "ground=0,<b>sea=#0000ff,tree=#00c800"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(discs, model, dense_engine):
     return sfumato.train(
-        discs, "small-segmenter", classes=LABELS, output=model, engine=dense_engine, shrink=2
+        discs, "small-segmenter", classes=CLASSES, output=model, engine=dense_engine, shrink=2
     )
 
 
@@ -50,7 +51,9 @@ def test_it_learns_and_its_scores_are_those_of_its_masks(trained, discs, model, 
         assert not cli(
             "predict", model, images, "-o", folder, "--masks", masks, "--overlays", drawn
         ).exit_code
-        scores = json.loads(cli("evaluate", folder, discs, "--task", "segment", "--json").stdout)
+        scores = json.loads(
+            cli("evaluate", folder, discs, "--task", "segment", "--classes", CLASSES, "--json").stdout
+        )
         assert scores["iou"] == trained.scores["test_iou"]
     assert sfumato.evaluate(model, discs / "test", "segment").values["iou"] == scores["iou"]
     assert "inflate" in cli("evaluate", model, discs, "--task", "segment").stderr
@@ -192,7 +195,7 @@ def test_the_loss_by_hand():
     tf, _ = sfumato.load_tensorflow()
     logits = tf.math.log([[[[0.8, 0.2], [0.4, 0.6], [0.01, 0.99]]]])
     arguments = tf.constant([[[0.0, 1, 0]]]), tf.constant([[[1.0, 1, 0]]]), logits
-    loss, entropy = MaskObjective(Legend(["a", "b"], []), 1).loss, -np.log([0.8, 0.6]).mean()
+    loss, entropy = MaskObjective(ClassMap(["a", "b"], []), 1).loss, -np.log([0.8, 0.6]).mean()
     assert float(loss(sfumato.DenseModel(balance=False), *arguments)) == pytest.approx(entropy)
     assert float(loss(sfumato.DenseModel(), *arguments)) == pytest.approx(
         entropy - np.log(0.6) / 2 + 1 - 2.2 / 2.8
