@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 KERNEL_SOURCES := $(wildcard cython/*/*.pyx cython/*/*.pxi cython/*/*.tp)
 
-.PHONY: sanitize install demo test lint docs bench lock
+.PHONY: sanitize install demo test test-arm lint docs bench lock
 
 install: .venv/kernels
 
@@ -12,6 +12,15 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+# The kernel, fuzzy and detection tests on 64-bit ARM under qemu, and its maps against this machine's.
+ARM_TESTS ?= tests/kernels tests/engine/formulas tests/engine/fuzzy tests/engine/detection \
+	tests/plugins/fuzzy_systems tests/plugins/detectors/test_crisp.py tests/plugins/detectors/test_fuzzy.py
+test-arm: install
+	tests/arm/build.sh build/arm
+	$(BIN)/python tests/arm/maps.py save build/arm/maps.npz
+	build/arm/root/usr/bin/python tests/arm/maps.py compare build/arm/maps.npz
+	build/arm/root/usr/bin/python -m pytest $(ARM_TESTS)
 
 lint: install
 	$(BIN)/ruff check .

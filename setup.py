@@ -1,6 +1,5 @@
 """Builds every kernel once for any processor and, on x86-64, again for AVX2 and, where it gains, AVX-512."""
 
-import platform
 import sys
 import sysconfig
 from pathlib import Path
@@ -26,7 +25,8 @@ FLAGS = (
     ]
 )
 VARIANTS = {"baseline": []}
-if platform.machine() in ("x86_64", "AMD64") and "universal2" not in sysconfig.get_platform():
+# The platform that is built for, which in a cross build is not this machine's.
+if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     VARIANTS["avx2"] = ["/arch:AVX2" if MSVC else "-mavx2"]
     wide = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
     VARIANTS["avx512"] = ["/arch:AVX512"] if MSVC else wide

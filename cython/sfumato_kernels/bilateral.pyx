@@ -142,7 +142,7 @@ cdef void filter_strip(
                     result[3 * x + 2] = rounded(magnitude(results[2 * CHUNK + x]), image)
 
 
-cdef void filter_planes(Picture* image, char* out, Strip* strip, Settings settings, float* planes, Py_ssize_t plane, planes_t* kind) noexcept nogil:
+cdef void filter_planes(Picture* image, uint8_t* out, Strip* strip, Settings settings, float* planes, Py_ssize_t plane, planes_t* kind) noexcept nogil:
     if image.itemsize == 1:
         filter_strip(<uint8_t*>image.data, <uint8_t*>out, strip, settings, planes, plane, kind)
     elif image.itemsize == 2:

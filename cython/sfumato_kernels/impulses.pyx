@@ -162,7 +162,7 @@ cdef void blend_chunk(
     memcpy(out, results, count * sizeof(sample_t))
 
 
-cdef void filter_strip(const sample_t* image, sample_t* out, Strip* strip, Settings* settings, char* memory, Py_ssize_t size) noexcept nogil:
+cdef void filter_strip(const sample_t* image, sample_t* out, Strip* strip, Settings* settings, uint8_t* memory, Py_ssize_t size) noexcept nogil:
     cdef sample_t* pixels = <sample_t*>memory
     cdef sample_t* filled = pixels + size
     cdef sample_t* spare = filled + size
@@ -205,7 +205,7 @@ def replace(image, Settings settings, out, Py_ssize_t top, Py_ssize_t bottom):
     cdef Strip strip = strip_for(&picture, picture.channels, settings.reach + REFINING + extent_of(settings.shapes), settings.reach)
     cdef Py_ssize_t rows = min(ROWS, bottom - top) + 2 * strip.halo + 1
     cdef Py_ssize_t size = (rows * strip.stride + 2 * BLOCK + 63) // 64 * 64
-    cdef char* memory = <char*>calloc(size, 3 * picture.itemsize + 2)
+    cdef uint8_t* memory = <uint8_t*>calloc(size, 3 * picture.itemsize + 2)
     if memory == NULL:
         raise MemoryError()
     with nogil:

@@ -26,7 +26,7 @@ cdef enum:
 
 
 cdef struct Picture:
-    char* data
+    uint8_t* data
     Py_ssize_t height, width, channels, itemsize
 
 
@@ -37,7 +37,7 @@ cdef Picture picture_of(array, int flags=0) except *:
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | flags)
     cdef bint usable = view.len > 0 and (view.ndim == 2 or view.ndim == 3 and view.shape[2] == 3)
     if usable:
-        picture = Picture(<char*>view.buf, view.shape[0], view.shape[1], 1 if view.ndim == 2 else 3, view.itemsize)
+        picture = Picture(<uint8_t*>view.buf, view.shape[0], view.shape[1], 1 if view.ndim == 2 else 3, view.itemsize)
     PyBuffer_Release(&view)
     if not usable or picture.itemsize not in (1, 2, 4):
         raise ValueError("expected a non-empty [H, W] or [H, W, 3] array of uint8, uint16 or float32")
@@ -90,8 +90,8 @@ cdef void convert_row(const sample_t* source, bint colour, Py_ssize_t width, lev
 cdef struct Window:
     Picture* image
     void* memory
-    char* rows
-    char* spare
+    uint8_t* rows
+    uint8_t* spare
     Py_ssize_t halo, stride, ring
 
 
@@ -106,7 +106,7 @@ cdef Window open_window(Picture* image, Py_ssize_t halo, Py_ssize_t level_size) 
     cdef void* memory = calloc((ring + 1) * stride + 64, 1)
     if memory == NULL:
         raise MemoryError()
-    cdef char* rows = <char*>aligned(memory) + margin
+    cdef uint8_t* rows = <uint8_t*>aligned(memory) + margin
     return Window(image, memory, rows, rows + ring * stride, halo, stride, ring)
 
 
@@ -117,7 +117,7 @@ cdef inline void* window_row(Window* window, Py_ssize_t y) noexcept nogil:
 cdef void load_row(Window* window, Py_ssize_t y, level_t* row) noexcept nogil:
     cdef Picture* image = window.image
     cdef Py_ssize_t x, width = image.width
-    cdef char* source = image.data + min(max(y, 0), image.height - 1) * width * image.channels * image.itemsize
+    cdef uint8_t* source = image.data + min(max(y, 0), image.height - 1) * width * image.channels * image.itemsize
     if image.itemsize == 1:
         convert_row(<uint8_t*>source, image.channels == 3, width, row)
     elif image.itemsize == 2:
