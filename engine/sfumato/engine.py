@@ -160,7 +160,7 @@ class Engine:
         pixels = as_image(image, value_range)
         configured = self.detector(detector, **parameters)
         edges = _edge_buffer(pixels, dtype, out)
-        configured.detect_into(pixels, edges, thread_count(threads, edges.size))
+        configured.fill_map(pixels, edges, thread_count(threads, edges.size))
         if out is None or out is edges:
             return edges
         out[...] = edges

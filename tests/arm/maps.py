@@ -8,7 +8,9 @@ from skimage import data
 
 import sfumato
 
-NEED_A_FILE = ("fuzzy", "onnx", "fused")
+NEED_A_FILE = ("fuzzy", "onnx", "choquet-fusion")
+# Their matrix products are summed by BLAS or ONNX Runtime, in an order that depends on the processor.
+TOLERANCES = {"edge-net": 1e-5, "learned-edges": 1e-5, "feature-svm": 1e-3, "feature-svm-weighted": 1e-3}
 
 
 def pictures():
@@ -31,10 +33,16 @@ def maps():
 def compare(path):
     theirs, ours = np.load(path), maps()
     differing = [name for name in ours if not np.array_equal(ours[name], theirs[name])]
+    failed = False
     for name in differing:
-        print(f"{name}: differs by up to {np.abs(ours[name] - theirs[name].astype(float)).max():.2g}")
+        difference = np.abs(ours[name] - theirs[name].astype(float)).max()
+        allowed = TOLERANCES.get(name.split()[0], 0)
+        if allowed and name.endswith("uint8"):
+            allowed = 1
+        failed |= bool(difference > allowed)
+        print(f"{name}: differs by up to {difference:.2g}, and may by {allowed}")
     print(f"{len(ours) - len(differing)} of {len(ours)} maps are identical on {platform.machine()}.")
-    return bool(differing)
+    return failed
 
 
 if __name__ == "__main__":

@@ -6,7 +6,12 @@ ROOT = Path(__file__).parents[2]
 
 def test_no_kernel_uses_a_c_type_that_differs_between_platforms():
     """char is unsigned on ARM Linux and signed on x86; long has 32 bits on Windows and 64 elsewhere."""
-    patterns = ("cython/*/*.pyx", "cython/*/*.pxi", "cython/*/*.tp", "engine/sfumato/kit/templates/*.pyx.jinja")
+    patterns = (
+        "cython/*/*.pyx",
+        "cython/*/*.pxi",
+        "cython/*/*.tp",
+        "engine/sfumato/kit/templates/*.pyx.jinja",
+    )
     sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
     assert len(sources) > 15
     for path in sources:

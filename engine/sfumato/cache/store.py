@@ -11,12 +11,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from sfumato.cache.index import Index
 from sfumato.errors import InputError, UsageError
 from sfumato.files import is_abandoned, remove_abandoned, replacing, temporary_name
 from sfumato.images.arrays import Image
+from sfumato.images.levels import Facts, described, facts_of
 
 FORMAT = "sfumato-cache-1"
 KINDS = ("images", "previews", "results", "attempts")
@@ -106,10 +108,11 @@ class Cache:
             return None
         try:
             os.utime(path := self.path("images", key))
-            image: Image = np.load(path, allow_pickle=False)
-        except (OSError, ValueError, EOFError):
+            with Path(path).open("rb") as file:
+                pixels, facts = np.load(file, allow_pickle=False), file.read()
+            return described(pixels, *msgspec.json.decode(facts, type=Facts))
+        except (OSError, ValueError, EOFError, msgspec.DecodeError):
             return None
-        return image
 
     def save_image(self, key: bytes, image: Image) -> None:
         if image.nbytes > self.limit / 4:
@@ -117,6 +120,7 @@ class Cache:
         path = Path(self.path("images", key))
         with suppress(OSError), replacing(path) as temporary, temporary.open("wb") as file:
             np.save(file, image, allow_pickle=False)
+            file.write(msgspec.json.encode(facts_of(image)))
         self.grew_by(image.nbytes)
 
     def grew_by(self, size: int) -> None:

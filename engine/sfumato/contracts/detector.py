@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, final
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from sfumato.detection.trained_file import Arrays, TrainedFile, read_trained
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey, to_uint8
+from sfumato.images.no_data import missing_pixels
 
 if TYPE_CHECKING:
     from sfumato.export.graph import OnnxGraph
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 class Detector(Tileable):
     """Implement ``detect``; the rest is optional. Methods may be called from several threads at once."""
+
+    needs_full_range = True
 
     colour: ClassVar[bool] = False
     """Whether ``detect`` is given colour images as they are, rather than their grey conversion."""
@@ -37,7 +40,7 @@ class Detector(Tileable):
     def detect_into(
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
-        """Fill ``out`` (C-contiguous, float32 in 0..1 or uint8) from an image of any type.
+        """Fill ``out`` (C-contiguous, float32 in 0..1 or uint8) from an image that fills any type's range.
 
         Override this instead of ``detect`` to skip the conversions. ``statistics`` are the whole
         image's when ``image`` is one tile of it.
@@ -50,6 +53,16 @@ class Detector(Tileable):
         if not 0 <= low <= high <= 1:
             raise PluginError(f"{name}.detect returned values from {low} to {high}; they must lie in 0..1")
         out[...] = to_uint8(edges.astype(np.float32, copy=False)) if out.dtype == np.uint8 else edges
+
+    @final
+    def fill_map(
+        self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
+    ) -> None:
+        """``detect_into`` for an image as it was read, of any levels and with any pixels missing."""
+        missing = missing_pixels(image)
+        self.detect_into(self.as_seen(image, missing), out, threads, statistics)
+        if missing is not None:
+            out[missing] = 0
 
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str | None:
         """Add nodes from uint8 ``[N, H, W, 3]`` to float32 ``[N, H, W]``; None if there is no ONNX form."""

@@ -6,6 +6,7 @@ threads at once. Results are cached, so they must depend only on inputs, paramet
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar
 
 import msgspec
@@ -19,6 +20,7 @@ from sfumato.images.arrays import Image
 if TYPE_CHECKING:
     from sfumato.export.graph import OnnxGraph
     from sfumato.export.image import OnnxImage
+    from sfumato.images.source_file import SourceFile
 
 InputPath = Annotated[str, msgspec.Meta(extra={"path": "input"})]
 """A file or folder that a step reads. It is made absolute, and its content is part of the cache key."""
@@ -61,6 +63,13 @@ class ImageStep(Step, Tileable):
         """
         raise PluginError(f"{type(self).__name__} must define apply(self, image)")
 
+    def window(self, width: int, height: int) -> tuple[int, int, int, int, int, int]:
+        """The left, top, width and height of what its result shows of such an image, and the result's size.
+
+        A step that crops or resizes overrides this, so that a TIFF's scale and position can follow.
+        """
+        return 0, 0, width, height, width, height
+
     def to_onnx(self, graph: "OnnxGraph", image: "OnnxImage") -> "OnnxImage | None":
         """Add the nodes that do what ``apply`` does, rounding included; None if there is no ONNX form."""
         return None
@@ -86,8 +95,19 @@ class Writer(Step):
 
     @property
     def eight_bit(self) -> bool:
-        """Whether it keeps only 8 bits, so that a detector may hand it uint8, which is faster."""
+        """Whether it keeps only 8 bits of an edge map, so that a detector may hand it uint8."""
         return False
+
+    def write_from(
+        self, source: "SourceFile | None", file: BinaryIO, bands: Iterable[Image], height: int
+    ) -> None:
+        """What the engine calls. Override this to carry something over from the image's own file."""
+        rest = iter(bands)
+        first = next(rest)
+        if len(first) == height:
+            self.write(file, first)
+        else:
+            self.write_bands(file, chain([first], rest), height)
 
     def write(self, file: BinaryIO, image: Image) -> None:
         raise PluginError(f"{type(self).__name__} must define write(self, file, image)")

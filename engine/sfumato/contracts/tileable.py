@@ -1,17 +1,27 @@
 """What a detector or an image step declares so that large images can go through it in tiles."""
 
+from typing import ClassVar, final
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.component import Component
 from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
+from sfumato.images.levels import full_range, with_levels
+from sfumato.images.no_data import filled
 
 Statistics = NDArray[np.float64]
 Region = tuple[slice, slice]
 
 
 class Tileable(Component):
+    needs_full_range: ClassVar[bool] = False
+    """Whether its first image, if uint16, is to come with black at 0 and white at 65535, whatever its levels.
+
+    A uint16 result is then brought back to the image's own numbers.
+    """
+
     @property
     def halo(self) -> int | None:
         """How far from a pixel its result looks. None, for no bound or a change of size, runs it whole."""
@@ -21,6 +31,14 @@ class Tileable(Component):
     def alignment(self) -> int:
         """Tiles begin at a multiple of this, as a network with strides needs."""
         return 1
+
+    @final
+    def as_seen(self, image: Image, missing: NDArray[np.bool_] | None) -> Image:
+        """The image as this plugin's methods are given it. No missing pixel can leak into a neighbour."""
+        image = with_levels(image)
+        if missing is not None and self.halo != 0:
+            image = filled(image, missing)
+        return full_range(image) if self.needs_full_range else image
 
     def measure(self, tile: Image, region: Region, threads: int = 1) -> Statistics | None:
         """Whole-image statistics as seen from ``tile[region]``, a band of whole rows; the rest is halo."""

@@ -20,6 +20,7 @@ from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.images.arrays import Image, as_image
+from sfumato.images.no_data import missing_pixels
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
@@ -169,7 +170,8 @@ class FuzzyDetector(Detector):
         """The features, degrees and firing strengths at column ``x`` and row ``y``. Print it to read it."""
         from sfumato.detection.explanation import explain_pixel
 
-        pixels = self._blur(as_image(image), 1)
+        pixels = as_image(image)
+        pixels = self._blur(self.as_seen(pixels, missing_pixels(pixels)), 1)
         if not (0 <= x < pixels.shape[1] and 0 <= y < len(pixels)):
             raise UsageError(f"x={x}, y={y} is outside the image, which is {pixels.shape[1]}x{len(pixels)}")
         lows, highs = self.scales(pixels, 1, None)

@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import PIL.Image
 
 from sfumato.cache.digests import key_of, stamp_of
 from sfumato.cache.store import Cache
+from sfumato.contracts.detector import Detector
 from sfumato.errors import SfumatoError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.stage import Stage
@@ -18,6 +19,7 @@ from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.finding import ImageFile
 from sfumato.images.limits import DEFAULT_MAX_PIXELS, DEFAULT_TILE_PIXELS
 from sfumato.images.sheets import thumbnail
+from sfumato.images.source_file import SourceFile
 
 PREVIEW_SIDE = 360
 # Storing an image and loading it again takes about this long, so anything quicker is recomputed.
@@ -54,6 +56,18 @@ class Picture(NamedTuple):
         if isinstance(self.maker, Stage) and self.maker.has_eight_bit_form:
             return Picture(key_of(self.key), *self[1:6], self.key)
         return self
+
+    def source_file(self) -> SourceFile | None:
+        """None if its file is one that only a plugin can read."""
+        if type(self.file) is not ImageFile:
+            return None
+        picture = self
+        steps: list[Any] = []
+        while isinstance(picture.maker, Stage):
+            steps.insert(0, picture.maker.component)
+            picture = picture.inputs[0]
+        windows = [step.window for step in steps if not isinstance(step, Detector)]
+        return SourceFile(self.file.location, self.file.page or 0, windows, len(windows) < len(steps))
 
     def check_unchanged(self) -> None:
         if self.stamp and stamp_of(self.file.location) != self.stamp:

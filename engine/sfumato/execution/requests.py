@@ -101,14 +101,15 @@ def _file(request: Request, evaluation: Evaluation) -> Answer:
     (picture,), writer, accounts = request.pictures, request.stage.component, evaluation.accounts
     assert request.target
     tiling = Tiling(evaluation)
-    image = None if tiling.is_large(picture) else evaluation.shared(picture)
+    if tiling.is_large(picture):
+        bands, height = tiling.bands(picture), tiling.shape(picture)[0]
+    else:
+        image = evaluation.shared(picture)
+        bands, height = iter([image]), len(image)
     start = time.perf_counter() - sum(accounts.seconds.values())
     with recording(Path(request.target), request.origin) as temporary:
         with temporary.open("wb") as file:
-            if image is None:
-                writer.write_bands(file, tiling.bands(picture), tiling.shape(picture)[0])
-            else:
-                writer.write(file, image)
+            writer.write_from(picture.source_file(), file, bands, height)
         version, replaced = version_of(str(temporary)), os.path.lexists(request.target)
     mark = _mark_after_rename(request.target, version)
     accounts.count(request.stage.label, time.perf_counter() - sum(accounts.seconds.values()) - start)

@@ -13,7 +13,9 @@ from sfumato.execution.pictures import PREVIEW_SIDE, Evaluation, Picture, Readin
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image
 from sfumato.images.bands import TiffBands
+from sfumato.images.convert import to_uint8
 from sfumato.images.finding import ImageFile
+from sfumato.images.levels import Levels, decide_levels, described, facts_of
 from sfumato.threads import thread_count
 
 _TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
@@ -26,6 +28,8 @@ class Tiling:
         self._evaluation = evaluation
         self._files: dict[bytes, TiffBands | None] = {}
         self._statistics: dict[bytes, Statistics | None] = {}
+        self._with_missing_pixels: set[bytes] = set()
+        self._levels: dict[bytes, tuple[Levels, bool]] = {}
         self._sketches: dict[bytes, tuple[Picture, dict[int, Image]]] = {}
 
     def is_large(self, picture: Picture) -> bool:
@@ -54,8 +58,16 @@ class Tiling:
         return (
             isinstance(picture.maker, Stage)
             and picture.maker.halo is not None
+            and not self._has_missing_pixels(picture.inputs[0])
             and not (stored and stored.has_image(picture.key))
         )
+
+    def _has_missing_pixels(self, picture: Picture) -> bool:
+        """Those are filled from the nearest measured pixel, which may lie in any band."""
+        while picture.inputs:
+            picture = picture.inputs[0]
+        self._file(picture)
+        return picture.key in self._with_missing_pixels
 
     def _file(self, picture: Picture) -> TiffBands | None:
         file, reading = picture.file, picture.maker
@@ -67,26 +79,41 @@ class Tiling:
             except Exception as error:
                 raise PictureError.of(error, reading.label, file) from error
             self._files[picture.key] = bands if bands.shape else None
+            if bands.has_missing_pixels:
+                self._with_missing_pixels.add(picture.key)
         return self._files.get(picture.key)
 
     def _rows(self, picture: Picture, top: int, bottom: int) -> Image:
-        try:
-            if self._is_local(picture):
-                rows = self._computed(picture, top, bottom)
-            elif file := self._file(picture):
-                start = time.perf_counter()
-                rows = file.rows(top, bottom)
-                picture.check_unchanged()
-                self._count(picture, start)
-            else:
-                return self._evaluation.shared(picture)[top:bottom]
-        except Exception as error:  # A step is anyone's code.
-            raise PictureError.of(error, picture.maker.label, picture.file) from error
-        if picture.previewed:
+        """With the levels of the whole picture."""
+        rows = self._bare_rows(picture, top, bottom)
+        levels, _, no_data = facts_of(rows)
+        if rows.dtype == np.uint16 and levels is None:
+            if picture.key not in self._levels:
+                file, spans = self._file(picture), self._spans(picture)
+                bands = (self._bare_rows(picture, *span) for span in spans)
+                self._levels[picture.key] = decide_levels(bands, file.claimed if file else None, no_data)
+            rows = described(rows, *self._levels[picture.key], no_data)
+        if picture.previewed and (self._is_local(picture) or self._file(picture)):
             step = max(1, max(self.shape(picture)) // (2 * PREVIEW_SIDE))
             lines = self._sketches.setdefault(picture.key, (picture, {}))[1]
-            lines.update({y: rows[y - top, ::step].copy() for y in range(top + -top % step, bottom, step)})
+            lines.update(
+                {y: to_uint8(rows[y - top, ::step]).copy() for y in range(top + -top % step, bottom, step)}
+            )
         return rows
+
+    def _bare_rows(self, picture: Picture, top: int, bottom: int) -> Image:
+        try:
+            if self._is_local(picture):
+                return self._computed(picture, top, bottom)
+            if file := self._file(picture):
+                start = time.perf_counter()
+                rows = described(file.rows(top, bottom), None, False, file.no_data)
+                picture.check_unchanged()
+                self._count(picture, start)
+                return rows
+            return self._evaluation.shared(picture)[top:bottom]
+        except Exception as error:  # A step is anyone's code.
+            raise PictureError.of(error, picture.maker.label, picture.file) from error
 
     def _computed(self, picture: Picture, top: int, bottom: int) -> Image:
         stage = picture.maker
@@ -117,9 +144,7 @@ class Tiling:
                     time.perf_counter(),
                     thread_count(self._evaluation.workplace.threads, tile.size),
                 )
-                part = stage.component.measure(
-                    tile, (slice(top - first, bottom - first), slice(None)), threads
-                )
+                part = stage.measure(tile, (slice(top - first, bottom - first), slice(None)), threads)
                 self._count(picture, start)
                 if part is None:
                     break

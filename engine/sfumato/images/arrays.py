@@ -1,7 +1,7 @@
 """Turning whatever a caller holds into an image that the engine can rely on."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import PIL.Image
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import on_white, pillow_samples
+from sfumato.images.levels import Described, described_like
 from sfumato.images.ranges import ValueRange as ValueRange
 from sfumato.images.ranges import in_unit_range, scaled
 
@@ -27,7 +28,7 @@ def as_image(source: Any, value_range: ValueRange | None = None) -> Image:
     >>> as_image([[0, 500, 1000]], value_range=(0, 1000))
     array([[0. , 0.5, 1. ]], dtype=float32)
     """
-    if type(source) is np.ndarray and value_range is None and source.size:
+    if type(source) in (np.ndarray, Described) and value_range is None and source.size:
         dtype, flags = source.dtype, source.flags
         if (
             flags.c_contiguous
@@ -35,8 +36,9 @@ def as_image(source: Any, value_range: ValueRange | None = None) -> Image:
             and (source.ndim == 2 or source.shape[2:] == (3,))
             and (dtype is _UINT8 or dtype is _UINT16 or (dtype is _FLOAT32 and in_unit_range(source)))
         ):
-            return source
-    return from_samples(_samples(source), value_range)
+            return cast(Image, source)
+    image = from_samples(_samples(source), value_range)
+    return described_like(image, source) if isinstance(source, Described) and value_range is None else image
 
 
 def from_samples(samples: NDArray[Any], value_range: ValueRange | None) -> Image:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.no_data import holding
 from sfumato.images.reading import opened
 
 # Another branch of a graph may ask for the same band with a wider halo.
@@ -20,8 +21,12 @@ class TiffBands:
         self._path, self._reading = path, (page, value_range, max_pixels)
         with opened(path) as reader:
             layout = reader.band_layout(page, max_pixels) if isinstance(reader, TiffReader) else None
-        self.shape = layout[:2] if layout else None
+            self.claimed, self.no_data = (
+                reader.claims(page, value_range) if isinstance(reader, TiffReader) else (None, None)
+            )
         self._height, _, self._unit = layout or (0, 0, 0)
+        self.has_missing_pixels = self.no_data is not None and (not layout or self._finds_no_data())
+        self.shape = layout[:2] if layout and not self.has_missing_pixels else None
         self._held: list[tuple[int, Image]] = []
         """Consecutive pieces, each after the number of its first row."""
 
@@ -39,6 +44,12 @@ class TiffBands:
         for start in range(self._end if self._held else top - top % self._unit, bottom, self._unit):
             self._held.append((start, self._read(range(start, min(start + self._unit, self._height)))))
         return np.concatenate([piece[max(top - s, 0) : max(bottom - s, 0)] for s, piece in self._held])
+
+    def _finds_no_data(self) -> bool:
+        bands = (
+            range(top, min(top + self._unit, self._height)) for top in range(0, self._height, self._unit)
+        )
+        return any(holding(self._read(rows), self.no_data) is not None for rows in bands)
 
     @property
     def _end(self) -> int:

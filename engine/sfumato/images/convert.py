@@ -2,9 +2,11 @@
 
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sfumato.images.arrays import Image
+from sfumato.images.levels import FULL, described, described_like, facts_of, levels_of, spread
+from sfumato.images.no_data import NO_DATA_IN_FLOATS, emptied, missing_pixels
 
 GREY_WEIGHTS = (19595, 38470, 7471)
 """Pillow's ``L`` conversion, in 65536ths."""
@@ -15,21 +17,40 @@ def to_grey(image: Image) -> Image:
     if image.ndim == 2:
         return image
     if image.dtype == np.uint8:
-        return np.asarray(PIL.Image.fromarray(image).convert("L"))
+        return described_like(np.asarray(PIL.Image.fromarray(image).convert("L")), image)
     grey = image @ (np.array(GREY_WEIGHTS, np.float32) / 65536)
-    return np.minimum(grey, 1) if image.dtype == np.float32 else np.rint(grey).astype(image.dtype)
+    grey = np.minimum(grey, 1) if image.dtype == np.float32 else np.rint(grey).astype(image.dtype)
+    return described_like(grey, image)
 
 
 def to_float(image: Image) -> NDArray[np.float32]:
-    """The image in 0..1."""
+    """The image in 0..1, from its black to its white; see ``levels_of``."""
     if image.dtype == np.float32:
         return image
+    if image.dtype == np.uint16:
+        return spread(image, levels_of(image), np.float32)
     scaled: NDArray[np.float32] = np.divide(image, np.iinfo(image.dtype).max, dtype=np.float32)
     return scaled
 
 
+def to_type(image: Image, dtype: DTypeLike) -> Image:
+    """The image in uint8, uint16 or float32, with black and white at the ends of another type's range."""
+    if image.dtype == dtype:
+        return image
+    if np.dtype(dtype) == np.uint16:
+        converted = described(np.rint(to_float(image) * 65535).astype(np.uint16), FULL, stated=True)
+    else:
+        converted = np.asarray(to_uint8(image) if np.dtype(dtype) == np.uint8 else to_float(image))
+    if (missing := missing_pixels(image)) is None:
+        return converted
+    no_data = NO_DATA_IN_FLOATS if converted.dtype == np.float32 else 0
+    return emptied(described(converted, *facts_of(converted)[:2], no_data), missing)
+
+
 def to_uint8(image: Image) -> NDArray[np.uint8]:
-    """The image rounded to 0..255."""
+    """The image rounded to 0..255, from its black to its white; see ``levels_of``."""
     if image.dtype == np.uint8:
         return image
+    if image.dtype == np.uint16:
+        return spread(image, levels_of(image), np.uint8)
     return (to_float(image) * 255 + 0.5).astype(np.uint8)

@@ -18,5 +18,10 @@ def too_large(size: str, max_pixels: int) -> InputError:
 def check_size(width: int, height: int, max_pixels: int) -> None:
     if width * height > max_pixels:
         raise too_large(f"{width}x{height}", max_pixels)
+    # Decoders spend memory on each row, however short.
+    if max(width, height) > (longest := max(max_pixels // 100, 1_000_000)):
+        raise InputError(
+            f"{width}x{height} is over the limit of {longest:,} pixels a side, a hundredth of --max-pixels"
+        )
     if width < 1 or height < 1:
         raise InputError(f"the image is empty: its size is {width}x{height}")

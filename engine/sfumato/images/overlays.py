@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.convert import to_uint8
+from sfumato.images.levels import with_levels
 
 # Steps of the golden ratio keep neighbouring numbers far apart in hue. 255 is red, as 1 is.
 CLASS_COLOURS = np.array(
@@ -27,7 +28,7 @@ def overlay_classes(image: Any, mask: Any, background: Any = 0, opacity: float =
 
     A colour mask gives its own colours. Levels, or class numbers, each get a colour of their own.
     """
-    image, mask = as_image(image), np.asarray(mask)
+    image, mask = with_levels(as_image(image)), np.asarray(mask)
     if image.shape[:2] != mask.shape[:2]:
         raise InputError(f"the image is {image.shape[1]}x{len(image)}, but its mask has shape {mask.shape}")
     result = np.empty((*image.shape[:2], 3), np.uint8)

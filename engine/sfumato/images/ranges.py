@@ -64,7 +64,7 @@ def scaled(samples: NDArray[Any], value_range: ValueRange | None) -> NDArray[Any
 
 
 def stretched(samples: NDArray[Any], white: int) -> NDArray[Any]:
-    """Unsigned samples in ``0..white``, such as 12-bit ones, spread over the whole of uint8 or uint16."""
+    """Unsigned samples in ``0..white``, such as 4-bit ones, spread over the whole of uint8 or uint16."""
     dtype = np.uint8 if white <= 255 else np.uint16
     top = np.iinfo(dtype).max
     if white == top:

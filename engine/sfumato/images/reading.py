@@ -28,6 +28,7 @@ class ImageFileError(InputError):
 
 class _Reader(Protocol):
     def page_count(self) -> int: ...
+    def bits(self, page: int) -> int: ...
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image: ...
 
 
@@ -42,7 +43,8 @@ def read_image(
 
     The result is ``[H, W]`` or RGB ``[H, W, 3]``: uint8, uint16, or float32 in 0..1. ``page`` counts from 0
     and is needed for a multi-page TIFF or an animation. ``value_range=(black, white)`` is needed for floats
-    outside 0..1 and 32-bit integers. Any fault of the file raises ``InputError``.
+    outside 0..1 and 32-bit integers. uint16 holds the stored numbers; see ``levels_of``.
+    Any fault of the file raises ``InputError``.
     """
     with opened(Path(path)) as reader:
         count = reader.page_count()

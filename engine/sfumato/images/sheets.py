@@ -7,6 +7,7 @@ import PIL.Image
 
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
+from sfumato.images.levels import with_levels
 
 _GAP = 6
 _CAPTION_HEIGHT = 22
@@ -15,7 +16,7 @@ _CAPTION_HEIGHT = 22
 def thumbnail(image: Image, side: int) -> Image:
     """The image in uint8, shrunk to fit a square if it is larger."""
     step = max(1, max(image.shape[:2]) // (4 * side))
-    picture = PIL.Image.fromarray(to_uint8(image[::step, ::step]))
+    picture = PIL.Image.fromarray(to_uint8(with_levels(image)[::step, ::step]))
     picture.thumbnail((side, side), PIL.Image.Resampling.HAMMING, reducing_gap=1.5)
     return np.asarray(picture)
 

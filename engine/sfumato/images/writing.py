@@ -16,33 +16,42 @@ from sfumato.files import replacing
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.codecs.png import write_png
 from sfumato.images.formats import FORMAT_OF_SUFFIX
+from sfumato.images.levels import facts_of, software_name
 from sfumato.images.naming import names_a_file
+from sfumato.images.no_data import NO_DATA_IN_FLOATS
+from sfumato.images.source_file import SourceFile
 
 _FORMATS_OF_DTYPE = {"uint16": ("PNG", "TIFF", "PNM"), "float32": ("TIFF",)}
 _LONGEST_SIDE = {"JPEG": 65_500, "GIF": 65_535, "WebP": 16_383}
 _TILE = 256
+_NO_DATA_TAG = 42113
 _PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95},
     "WebP": {"lossless": True, "method": 1},
 }
 
 
-def write_image(path: str | os.PathLike[str], image: Any) -> None:
+def write_image(
+    path: str | os.PathLike[str], image: Any, *, like: str | os.PathLike[str] | None = None
+) -> None:
     """Write an array or PIL image in the format that the suffix names, making folders as needed.
 
     Every format holds uint8; PNG, TIFF and PNM hold uint16; TIFF holds float32. Only JPEG is lossy. The file
-    appears whole or not at all.
+    appears whole or not at all. A TIFF takes the resolution and the GeoTIFF position of ``like``, a TIFF of
+    the same size.
     """
     path, pixels = Path(path), as_image(image)
     writable_format(path, pixels.dtype)
     try:
         with replacing(path) as temporary, temporary.open("wb") as file:
-            encode_image(file, path.suffix, [pixels], len(pixels))
+            encode_image(file, path.suffix, [pixels], len(pixels), SourceFile(like) if like else None)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def encode_image(file: BinaryIO, suffix: str, bands: Iterable[Image], height: int) -> None:
+def encode_image(
+    file: BinaryIO, suffix: str, bands: Iterable[Image], height: int, source: SourceFile | None = None
+) -> None:
     """Write an image that arrives as bands of rows. PNG, PNM and TIFF never hold it whole."""
     rest = iter(bands)
     first = next(rest)
@@ -55,7 +64,7 @@ def encode_image(file: BinaryIO, suffix: str, bands: Iterable[Image], height: in
     if format_name == "PNG":
         write_png(file, bands, height)
     elif format_name == "TIFF":
-        _write_tiff(file, first, bands, shape)
+        _write_tiff(file, first, bands, shape, source)
     elif format_name == "PNM":
         file.write(f"P{3 + first.ndim}\n{shape[1]} {height}\n{np.iinfo(first.dtype).max}\n".encode())
         for band in bands:
@@ -78,6 +87,24 @@ def output_suffix(output: Path, extension: str | None, dtype: DTypeLike) -> str:
     return suffix
 
 
+def stored_type(image: Image, suffix: str, source: SourceFile | None) -> np.dtype[Any]:
+    """The type that keeps all the bits of the image's file. An 8-bit format asks for 8 bits."""
+    format_name = FORMAT_OF_SUFFIX[suffix.lower()]
+    if format_name not in _FORMATS_OF_DTYPE["uint16"]:
+        return np.dtype(np.uint8)
+    if image.dtype != np.float32:
+        return image.dtype
+    if source is None or source.is_edge_map or source.bits == 8:
+        return np.dtype(np.uint8)
+    if format_name == "TIFF":
+        return image.dtype
+    if source.bits > 16:
+        raise InputError(
+            f"{format_name} would lose some of its bits; set format to tif, or dtype to round it"
+        )
+    return np.dtype(np.uint16)
+
+
 def writable_format(path: Path, dtype: DTypeLike) -> str:
     """The format that ``path`` names, if images of ``dtype`` can be written in it."""
     suffix, type_name = path.suffix.lower(), np.dtype(dtype).name
@@ -92,13 +119,21 @@ def writable_format(path: Path, dtype: DTypeLike) -> str:
     return format_name
 
 
-def _write_tiff(file: BinaryIO, first: Image, bands: Iterable[Image], shape: tuple[int, ...]) -> None:
+def _write_tiff(
+    file: BinaryIO, first: Image, bands: Iterable[Image], shape: tuple[int, ...], source: SourceFile | None
+) -> None:
     import tifffile
 
     tiled = len(first) < shape[0]
+    options = source.tiff_options(shape[1], shape[0]) if source else {}
+    if (no_data := facts_of(first)[2]) is not None:
+        if no_data == NO_DATA_IN_FLOATS:
+            bands = (np.where(band == NO_DATA_IN_FLOATS, np.float32("nan"), band) for band in bands)
+        text = "nan" if no_data == NO_DATA_IN_FLOATS else f"{no_data:.0f}"
+        options.setdefault("extratags", []).append((_NO_DATA_TAG, "s", 0, text))
     tifffile.imwrite(
         file,
-        _compressed_tiles(bands) if tiled else first,
+        _compressed_tiles(bands) if tiled else next(iter(bands)),
         shape=shape,
         dtype=first.dtype,
         tile=(_TILE, _TILE) if tiled else None,
@@ -108,6 +143,8 @@ def _write_tiff(file: BinaryIO, first: Image, bands: Iterable[Image], shape: tup
         metadata=None,
         maxworkers=1,
         bigtiff=first[0].nbytes * shape[0] > 2**31,
+        software=software_name(first) or "Sfumato",
+        **options,
     )
 
 

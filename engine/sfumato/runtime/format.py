@@ -1,7 +1,7 @@
 """What an exported file takes and what it says about itself."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
+from sfumato.images.levels import with_levels
+from sfumato.images.no_data import filled, missing_pixels
 
 FORMAT_VERSION = 1
 INPUT = "image"
@@ -18,9 +20,12 @@ INPUT = "image"
 Rgb = NDArray[np.uint8]
 
 
-def to_rgb(image: Image) -> Rgb:
-    """The uint8 ``[H, W, 3]`` form of an image, which is what every exported file takes."""
-    pixels = to_uint8(image)
+def to_rgb(image: Image, levels: Iterable[int] | None = None) -> Rgb:
+    """The uint8 ``[H, W, 3]`` form of an image, which is what every exported file takes.
+
+    ``levels`` are the black and white of the uint16 images that a model was trained on.
+    """
+    pixels = np.asarray(to_uint8(filled(with_levels(image, levels), missing_pixels(image))))
     return pixels if pixels.ndim == 3 else np.stack([pixels] * 3, axis=-1)
 
 

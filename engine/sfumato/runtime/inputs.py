@@ -16,7 +16,9 @@ _BATCH_IMAGES = 32
 _BATCH_BYTES = 12_000_000
 
 
-def rgb_images(sources: Any, value_range: ValueRange | None = None) -> Iterator[Rgb]:
+def rgb_images(
+    sources: Any, value_range: ValueRange | None = None, levels: Iterable[int] | None = None
+) -> Iterator[Rgb]:
     """Read, one at a time, an iterable of arrays, PIL images and paths, or a single one of those."""
     single = (
         isinstance(sources, str | os.PathLike)
@@ -25,9 +27,9 @@ def rgb_images(sources: Any, value_range: ValueRange | None = None) -> Iterator[
     )
     for source in [sources] if single else sources:
         if isinstance(source, str | os.PathLike):
-            yield to_rgb(read_image(source, value_range=value_range))
+            yield to_rgb(read_image(source, value_range=value_range), levels)
         else:
-            yield to_rgb(as_image(source, value_range))
+            yield to_rgb(as_image(source, value_range), levels)
 
 
 def in_batches(run: Callable[[NDArray[Any]], Any], images: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image
+from sfumato.images.levels import with_levels
 from sfumato.runtime.format import to_rgb
 from sfumato.runtime.window import WINDOW
 
@@ -67,6 +68,7 @@ def run_tiles(
     run: Callable[..., NDArray[Any]], image: Image, tiling: Tiling, side: int = SIDE, windowed: bool = False
 ) -> Iterator[tuple[tuple[slice, slice], NDArray[Any]]]:
     """Each region of the image, with what ``run``, which takes a batch, gives there."""
+    image = with_levels(image)
     axes = (tiling.spans(length, side) for length in image.shape[:2])
     for (rows, read_rows), (columns, read_columns) in product(*axes):
         batch, origin = to_rgb(image[read_rows, read_columns])[None], (read_rows.start, read_columns.start)

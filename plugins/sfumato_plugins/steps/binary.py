@@ -7,7 +7,18 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from sfumato import Image, ImageStep, OnnxGraph, OnnxImage, about, to_float, to_grey, to_uint8
+from sfumato import (
+    Image,
+    ImageStep,
+    OnnxGraph,
+    OnnxImage,
+    about,
+    levels_of,
+    missing_pixels,
+    to_float,
+    to_grey,
+    to_uint8,
+)
 from sfumato_kernels.thinning import thin
 
 
@@ -16,7 +27,7 @@ class Threshold(ImageStep):
 
     level: Annotated[
         Annotated[float, msgspec.Meta(ge=0, le=1)] | None,
-        about("0 is black and 1 is white, for any type. Default: Otsu's, from each image's 256 levels."),
+        about("0 is black and 1 is white, for any type. Default: Otsu's, from each image's histogram."),
     ] = None
 
     @property
@@ -26,38 +37,49 @@ class Threshold(ImageStep):
     def measure(self, tile: Image, region: tuple[slice, slice], threads: int = 1) -> NDArray[Any] | None:
         if self.level is not None:
             return None
-        return np.array(PIL.Image.fromarray(to_uint8(to_grey(tile[region]))).histogram(), np.float64)
+        grey, missing = _binned(tile[region]), missing_pixels(tile[region])
+        if missing is not None:
+            grey = grey[~missing][np.newaxis]
+        if grey.dtype == np.uint8 and grey.size:
+            return np.array(PIL.Image.fromarray(grey).histogram(), np.float64)
+        return np.bincount(grey.ravel(), minlength=256**grey.itemsize).astype(np.float64)
 
     def merge(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(first + second)
 
     def apply(self, image: Image, *, statistics: NDArray[Any] | None = None) -> Image:
-        grey = to_grey(image)
         if statistics is not None:
-            above = to_uint8(grey) > _otsu(statistics)
+            grey = _binned(image)
+            above = grey > _otsu(statistics, sum(levels_of(grey)) // 2)
         else:
-            above = grey > self._level_for(grey.dtype)
+            above = to_grey(image) > self._level_for(*levels_of(image))
         return np.asarray(above.view(np.uint8) * np.uint8(255))
 
-    def _level_for(self, dtype: Any) -> Any:
+    def _level_for(self, black: int, white: int) -> Any:
         level = self.level or 0
         # The nudge keeps 0.6 * 255 from falling just short of 153.
-        return np.float32(level) if dtype == np.float32 else int(level * np.iinfo(dtype).max + 1e-6)
+        return np.float32(level) if white == 1 else black + int(level * (white - black) + 1e-6)
 
     def to_onnx(self, graph: OnnxGraph, image: OnnxImage) -> OnnxImage | None:
         if self.level is None:
             return None
-        level = np.float32(self._level_for(np.uint8 if image.eight_bit else np.float32))
+        level = np.float32(self._level_for(0, 255 if image.eight_bit else 1))
         above = graph.cast(graph.op("Greater", image.grey(graph).tensor, level), np.float32)
         return OnnxImage(graph.op("Mul", above, np.float32(255)), channels=1, eight_bit=True)
 
 
-def _otsu(counts: NDArray[Any]) -> int:
+def _binned(image: Image) -> Image:
+    """Whole grey levels: the image's own, or 256 of them for floats."""
+    grey = to_grey(image)
+    return to_uint8(grey) if grey.dtype == np.float32 else grey
+
+
+def _otsu(counts: NDArray[Any], middle: int) -> int:
     """The level that best parts the histogram in two. An image of one level is parted at the middle."""
-    below, mass = np.cumsum(counts), np.cumsum(counts * np.arange(256))
+    below, mass = np.cumsum(counts), np.cumsum(counts * np.arange(len(counts)))
     sizes = below * (below[-1] - below)
     between = (mass[-1] * below - mass * below[-1]) ** 2 / np.where(sizes > 0, sizes, np.inf)
-    return int(between.argmax()) if between.any() else 127
+    return int(between.argmax()) if between.any() else middle
 
 
 class Thin(ImageStep):

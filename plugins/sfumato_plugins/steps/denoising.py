@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from sfumato import Image, ImageStep, RowStep, UsageError, about, in_bands
+from sfumato import Image, ImageStep, RowStep, UsageError, about, in_bands, missing_pixels
 from sfumato_kernels import bilateral, impulses
 from sfumato_plugins.steps.noise_levels import (
     IMPULSE_COUNTS,
@@ -36,6 +36,8 @@ _FAINT = 3
 
 
 class Denoiser(ImageStep):
+    needs_full_range = True
+
     def apply(self, image: Image, *, statistics: Counts | None = None, threads: int = 1) -> Image:
         raise NotImplementedError
 
@@ -179,7 +181,8 @@ class EstimateNoise(RowStep):
     """Columns: salt, pepper and their sum, impulses; and deviation, of the rest, in grey levels of 0..255."""
 
     def row(self, image: Image, *, threads: int = 1) -> dict[str, Any]:
-        hits, roughness = _parted(Denoise().measure(image, EVERYTHING, threads))
+        seen = Denoise().as_seen(image, missing_pixels(image))
+        hits, roughness = _parted(Denoise().measure(seen, EVERYTHING, threads))
         pepper, salt = impulse_rates(hits)
         deviation = noise_deviation(roughness)
         return {"impulses": min(salt + pepper, 1.0), "salt": salt, "pepper": pepper, "deviation": deviation}

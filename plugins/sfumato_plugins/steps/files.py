@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
 import numpy as np
 
 import sfumato
-from sfumato import Image, Images, InputPath, Step, Writer, about
+from sfumato import Image, Images, InputPath, SourceFile, Step, Writer, about
 
 
 class ReadImages(Step):
@@ -34,27 +35,33 @@ class WriteImages(Writer):
     format: Annotated[
         str | None, about("png, tif, jpg, webp, bmp, gif, pgm or ppm. Default: png, or tif for float32.")
     ] = None
-    dtype: Annotated[Literal["uint8", "uint16", "float32"], about("Type of the samples.")] = "uint8"
+    dtype: Annotated[
+        Literal["uint8", "uint16", "float32"] | None,
+        about("Type of the samples. Default: as deep as the image's file, and uint8 for edge maps."),
+    ] = None
 
     def prepare(self) -> None:
         self.suffix  # noqa: B018
 
     @cached_property
     def suffix(self) -> str:
-        return sfumato.output_suffix(Path(self.path), self.format, self.dtype)
+        return sfumato.output_suffix(Path(self.path), self.format, self.dtype or "uint8")
 
     @property
     def eight_bit(self) -> bool:
-        return self.dtype == "uint8"
+        return self.dtype in (None, "uint8")
 
     def write(self, file: BinaryIO, image: Image) -> None:
         self.write_bands(file, [image], len(image))
 
     def write_bands(self, file: BinaryIO, bands: Iterable[Image], height: int) -> None:
-        sfumato.encode_image(file, self.suffix, map(self._converted, bands), height)
+        self.write_from(None, file, bands, height)
 
-    def _converted(self, image: Image) -> Image:
-        if image.dtype == self.dtype or self.eight_bit:
-            return sfumato.to_uint8(image) if self.eight_bit else image
-        unit = sfumato.to_float(image)
-        return unit if self.dtype == "float32" else np.rint(unit * 65535).astype(np.uint16)
+    def write_from(
+        self, source: SourceFile | None, file: BinaryIO, bands: Iterable[Image], height: int
+    ) -> None:
+        rest = iter(bands)
+        first = next(rest)
+        dtype = self.dtype or sfumato.stored_type(first, self.suffix, source)
+        converted = (sfumato.to_type(band, dtype) for band in chain([first], rest))
+        sfumato.encode_image(file, self.suffix, converted, height, source)

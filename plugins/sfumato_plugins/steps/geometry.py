@@ -11,6 +11,7 @@ from sfumato import Image, ImageStep, InputError, UsageError, about
 
 Length = Annotated[int, msgspec.Meta(ge=1)]
 Offset = Annotated[int, msgspec.Meta(ge=0)]
+Window = tuple[int, int, int, int, int, int]
 
 
 class Resize(ImageStep):
@@ -29,10 +30,17 @@ class Resize(ImageStep):
         if (self.scale is None) == (self.width is None and self.height is None):
             raise UsageError("give either scale, or one or both of width and height")
 
-    def apply(self, image: Image) -> Image:
-        height, width = image.shape[:2]
+    def window(self, width: int, height: int) -> Window:
         scale = self.scale or (self.width / width if self.width else (self.height or 1) / height)
         size = self.width or max(1, round(width * scale)), self.height or max(1, round(height * scale))
+        return 0, 0, width, height, *size
+
+    def apply(self, image: Image) -> Image:
+        return sfumato.described_like(self._resized(image), image)
+
+    def _resized(self, image: Image) -> Image:
+        height, width = image.shape[:2]
+        size = self.window(width, height)[4:]
         if size[0] * size[1] > max(sfumato.DEFAULT_MAX_PIXELS, width * height):
             raise InputError(
                 f"it would grow to {size[0]}x{size[1]}, over {sfumato.DEFAULT_MAX_PIXELS:,} pixels"
@@ -54,10 +62,14 @@ class Crop(ImageStep):
     left: Annotated[Offset | None, about("The first column. Default: centred.")] = None
     top: Annotated[Offset | None, about("The first row. Default: centred.")] = None
 
-    def apply(self, image: Image) -> Image:
-        height, width = image.shape[:2]
+    def window(self, width: int, height: int) -> Window:
         left = max(0, (width - self.width) // 2) if self.left is None else self.left
         top = max(0, (height - self.height) // 2) if self.top is None else self.top
+        return left, top, self.width, self.height, self.width, self.height
+
+    def apply(self, image: Image) -> Image:
+        height, width = image.shape[:2]
+        left, top = self.window(width, height)[:2]
         if left + self.width > width or top + self.height > height:
             raise InputError(
                 f"it is {width}x{height}, too small for {self.width}x{self.height} at left {left}, top {top}"

@@ -18,6 +18,8 @@ from sfumato_kernels.noise import perturb, scatter
 class _Noise(ImageStep):
     """A band of rows knows neither its place nor the other pixels, so there is no halo."""
 
+    needs_full_range = True
+
     per_channel: Annotated[bool, about("Draw for each channel by itself, not once for a pixel.")] = True
     seed: Annotated[int, about("The same seed repeats an image's noise.", ge=0)] = 0
 

@@ -5,12 +5,25 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from sfumato import Image, InputError, Result, RowStep, Step, Table, about, score_classes, to_float, to_grey
+from sfumato import (
+    Image,
+    InputError,
+    Result,
+    RowStep,
+    Step,
+    Table,
+    about,
+    levels_of,
+    missing_pixels,
+    score_classes,
+    to_float,
+    to_grey,
+)
 from sfumato_plugins.steps.display import check_same_size
 
 
 class Metrics(RowStep):
-    """On a scale of 0..1: mean, deviation and density, the share of pixels above ``level``.
+    """Mean and deviation, as shares of the type's top (255, 65535 or 1), and the density of set pixels.
 
     With a second input also mse, mae, psnr and, of the pixels above ``level``, precision, recall, f1 and iou.
     """
@@ -18,7 +31,8 @@ class Metrics(RowStep):
     level: Annotated[float, about("A pixel brighter than this counts as set.", ge=0, le=1)] = 0.5
 
     def row(self, image: Image, reference: Image | None = None) -> dict[str, Any]:
-        values, found = to_float(image), to_float(to_grey(image)) > self.level
+        measured = _measured(image, reference)
+        values, found = _shares(image)[measured], (to_float(to_grey(image)) > self.level)[measured]
         row: dict[str, Any] = {
             "mean": values.mean(dtype=np.float64),
             "deviation": values.std(dtype=np.float64),
@@ -26,9 +40,9 @@ class Metrics(RowStep):
         }
         if reference is None:
             return row
-        check_same_size(image, reference)
-        errors = np.abs(np.atleast_3d(values) - np.atleast_3d(to_float(reference)))
-        mse, true = np.square(errors).mean(dtype=np.float64), to_float(to_grey(reference)) > self.level
+        errors = _errors(image, reference)[measured]
+        mse = np.square(errors).mean(dtype=np.float64)
+        true = (to_float(to_grey(reference)) > self.level)[measured]
         hits, claimed, actual = (np.count_nonzero(pixels) for pixels in (found & true, found, true))
         return row | {
             "mse": mse,
@@ -39,6 +53,35 @@ class Metrics(RowStep):
             "f1": _ratio(2 * hits, claimed + actual),
             "iou": _ratio(hits, claimed + actual - hits),
         }
+
+
+def _measured(image: Image, reference: Image | None) -> Any:
+    """An index of the pixels that have data in both."""
+    if reference is not None:
+        check_same_size(image, reference)
+    masks = [
+        mask for one in (image, reference) if one is not None and (mask := missing_pixels(one)) is not None
+    ]
+    if not masks:
+        return slice(None)
+    if (missing := np.any(masks, axis=0)).all():
+        raise InputError("every pixel has the file's no-data value")
+    return ~missing
+
+
+def _shares(image: Image) -> Image:
+    """Not from each image's own black to its white, which would make a dim image as bright as any."""
+    return np.divide(image, 65535, dtype=np.float32) if image.dtype == np.uint16 else to_float(image)
+
+
+def _errors(image: Image, reference: Image) -> Image:
+    """As shares of the way from the reference's black to its white."""
+    if image.dtype == reference.dtype == np.uint16:
+        black, white = levels_of(reference)
+        first, second = (np.divide(one, white - black, dtype=np.float32) for one in (image, reference))
+    else:
+        first, second = to_float(image), to_float(reference)
+    return np.asarray(np.abs(np.atleast_3d(first) - np.atleast_3d(second)))
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

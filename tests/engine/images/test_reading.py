@@ -79,7 +79,7 @@ def test_public_jpegs_match_opencv(data):
         (b"P5\r\n2 1\r\n255\r\n\1\2", np.uint8([[1, 2]])),
         (b"P5 2 1 255\r\n\2", np.uint8([[10, 2]])),
         (b"P5 2 1 100\n\x14\x64", np.uint8([[51, 255]])),
-        (b"P5 2 1 4095\n\x03\x33\x0f\xff", np.uint16([[13107, 65535]])),
+        (b"P5 2 1 4095\n\x03\x33\x0f\xff", np.uint16([[819, 4095]])),
         (b"P6 1 1 65535\n\0\1\1\0\xff\xfe", np.uint16([[[1, 256, 65534]]])),
     ],
 )

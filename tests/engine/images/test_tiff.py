@@ -50,7 +50,7 @@ ALPHA = {"photometric": "minisblack", "planarconfig": "contig"}
         (np.uint16([[0, 35]]), {"photometric": "miniswhite"}, np.uint16([[65535, 65500]])),
         (np.array([[True, False]]), {"photometric": "miniswhite"}, np.uint8([[0, 255]])),
         (np.uint8([[0, 3, 15]]), {"bitspersample": 4}, np.uint8([[0, 51, 255]])),
-        (np.uint16([[0, 819, 4095]]), {"bitspersample": 12}, np.uint16([[0, 13107, 65535]])),
+        (np.uint16([[0, 819, 4095]]), {"bitspersample": 12}, np.uint16([[0, 819, 4095]])),
         (np.int16([[-32768, -1, 32767]]), {}, np.uint16([[0, 32767, 65535]])),
         (np.int8([[-128, 0]]), {}, np.uint8([[0, 128]])),
         (np.int16([[-100, 0]]), {"value_range": (-100, 300)}, np.float32([[0, 0.25]])),

@@ -37,6 +37,9 @@ class IdxReader:
     def page_count(self) -> int:
         return len(self.pages)
 
+    def bits(self, page: int) -> int:
+        return 8 * self.pages.itemsize
+
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
         check_size(self.pages.shape[2], self.pages.shape[1], max_pixels)
         return from_samples(self.pages[page, :, :, np.newaxis], value_range)

@@ -18,13 +18,13 @@ def plain_jpeg_samples(data: bytes, max_pixels: int) -> NDArray[Any] | None:
     except (ValueError, KeyError):  # The latter for a sampling that it has no name for.
         return None
     check_size(width, height, max_pixels)
-    return jpeg_samples(data, colours == "Gray") if colours in ("Gray", "YCbCr") else None
+    return jpeg_samples(data, "L" if colours == "Gray" else "RGB") if colours in ("Gray", "YCbCr") else None
 
 
-def jpeg_samples(data: bytes, grey: bool) -> NDArray[Any] | None:
+def jpeg_samples(data: bytes, mode: str) -> NDArray[Any] | None:
     """The samples, or None if the file is irregular (stray bytes, odd sampling) and needs a laxer decoder."""
     try:
-        samples: NDArray[Any] = simplejpeg.decode_jpeg(data, "GRAY" if grey else "RGB", strict=True)
+        samples: NDArray[Any] = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else mode, strict=True)
     except ValueError as error:
         # If an end marker follows the cut, Pillow reports nothing and fills the rest with grey.
         if "premature end" in str(error).lower():

@@ -16,7 +16,9 @@ from sfumato.errors import InputError
 from sfumato.images.appearance import keyed, orientation_of, pillow_samples, upright
 from sfumato.images.arrays import Image, ValueRange, from_samples
 from sfumato.images.codecs.jpeg import jpeg_samples, plain_jpeg_samples
+from sfumato.images.codecs.png import header_chunks, holds_every_row
 from sfumato.images.formats import version_of
+from sfumato.images.levels import FULL, Levels, as_claimed, levels_in
 from sfumato.images.limits import check_size, too_large
 
 T = TypeVar("T")
@@ -49,8 +51,12 @@ class PillowReader:
             return 1
         return _within(None, lambda: int((self._resumed() or self._open()).n_frames))
 
+    def bits(self, page: int) -> int:
+        return header_chunks(self._file)[b"IHDR"][8] if self._format == "PNG" else 8
+
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
-        return from_samples(_within(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
+        image = from_samples(_within(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
+        return as_claimed(image, self._claimed_levels(image)) if image.dtype == np.uint16 else image
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright samples with their alpha or, for a palette, its indices and its RGBA entries."""
@@ -58,8 +64,8 @@ class PillowReader:
         if image.mode != "P" or page:
             return _within(max_pixels, lambda: self._samples(page, max_pixels)), None
         check_size(image.width, image.height, max_pixels)
-        with _refusing_truncation(image):
-            indices = upright(np.asarray(image), orientation_of(image))
+        self._load(image)
+        indices = upright(np.asarray(image), orientation_of(image))
         entries = image.crop((0, 0, 256, 1))
         entries.frombytes(bytes(range(256)))
         return indices, np.asarray(entries.convert("RGBA"))[0]
@@ -85,19 +91,18 @@ class PillowReader:
         if image is None or image.tell() >= page:
             image = self._open(in_memory=page > 0)
         check_size(image.width, image.height, max_pixels)
-        if self._format == "JPEG" and image.mode != "CMYK":
+        if self._format == "JPEG":
             self._file.seek(0)
-            if (samples := jpeg_samples(self._file.read(), image.mode == "L")) is not None:
+            samples = jpeg_samples(self._file.read(), image.mode)
+            if samples is not None and image.mode != "CMYK":  # Inks are left to Pillow, once they are whole.
                 return upright(samples, orientation_of(image))
         layout = image.tile[0].args if self._format == "PNG" and image.tile else None
         if layout in _DEEP_PNG:
             return self._deep_png(image, layout)
         if layout in _LEVEL_STEP and "transparency" in image.info:
             image.info["transparency"] *= _LEVEL_STEP[layout]  # Pillow scales the pixels but not the key.
-        with _refusing_truncation(image):
-            if page:
-                image.seek(page)
-            samples = pillow_samples(image)
+        self._load(image, page)
+        samples = pillow_samples(image)
         if page and page + 1 < image.n_frames:
             _playback.version, _playback.image = version_of(self._file), image
         return samples
@@ -108,37 +113,72 @@ class PillowReader:
             raise InputError("an animated PNG in 16-bit colour is unsupported; save its frames as files")
         samples: NDArray[Any]
         if layout == "LA;16B":
-            samples = _decoded_as(image, "RGBA").view(">u2").astype(np.uint16)
+            samples = self._decoded_as(image, "RGBA").view(">u2").astype(np.uint16)
         else:
-            samples = _decoded_as(image, layout).astype(np.uint16) << 8
-            samples |= _decoded_as(self._open(), layout.replace("16B", "16L"))
+            samples = self._decoded_as(image, layout).astype(np.uint16) << 8
+            samples |= self._decoded_as(self._open(), layout.replace("16B", "16L"))
         if "transparency" in image.info:
             samples = keyed(samples, image.info["transparency"])
         return upright(samples, orientation_of(image))
 
-
-def _decoded_as(image: Any, layout: str) -> NDArray[Any]:
-    image.tile = [image.tile[0]._replace(args=layout)]
-    with _refusing_truncation(image):
+    def _decoded_as(self, image: Any, layout: str) -> NDArray[Any]:
+        image.tile = [image.tile[0]._replace(args=layout)]
+        self._load(image)
         return np.asarray(image)
+
+    def _load(self, image: Any, page: int = 0) -> None:
+        """Decode a frame. Pillow would leave black the rows that a well-formed PNG lacks."""
+        if page:
+            with _refusing_truncation(image):
+                image.seek(page)
+        if self._format != "PNG":
+            with _refusing_truncation(image):
+                image.load()
+            return
+        left, top, right, bottom = image.tile[0].extents
+        last, mark = (right - 1, bottom - 1), None
+        if not (image.is_animated or image.info.get("interlace")):
+            # If this mark is overwritten, every row came, and they need not be unpacked again to be counted.
+            image.load_prepare()
+            image.im.putpixel(last, 93)
+            mark = image.im.getpixel(last)
+        with _refusing_truncation(image) as compressed:
+            image.load()
+        if mark is None or image.im.getpixel(last) == mark:
+            ihdr = header_chunks(self._file)[b"IHDR"]
+            if not holds_every_row(ihdr, right - left, bottom - top, compressed):
+                raise InputError(f"truncated: it holds fewer than the {bottom - top:,} rows that it states")
+
+    def _claimed_levels(self, image: Image) -> Levels | None:
+        chunks = header_chunks(self._file)
+        if ours := levels_in(chunks.get(b"tEXt", b"").decode("latin-1").removeprefix("Software\0")):
+            return ours
+        bits = max(chunks.get(b"sBIT", b"")[: 1 if image.ndim == 2 else 3], default=16)
+        if not 8 <= bits < 16:
+            return None
+        # The standard has the significant bits at the top of each sample, and cameras put them at the bottom.
+        return Levels(0, 2**bits - 1) if image.max() < 2**bits else FULL
 
 
 @contextmanager
-def _refusing_truncation(image: Any) -> Iterator[None]:
+def _refusing_truncation(image: Any) -> Iterator[list[bytes]]:
     """Many programs set Pillow's LOAD_TRUNCATED_IMAGES, under which it would fill the rest with grey."""
     read = image.load_read if image.format == "PNG" else lambda size: image.fp.read(size)
+
+    pieces: list[bytes] = []
 
     def read_more(size: int) -> bytes:
         try:
             if data := read(size):
-                return bytes(data)
+                pieces.append(bytes(data))
+                return pieces[-1]
         except (IndexError, struct.error):
             pass
         raise InputError("truncated: the file ends before its pixels do")
 
     image.load_read = read_more
     try:
-        yield
+        yield pieces
     finally:
         del image.load_read  # It refers to the image, whose pixels would wait for the cycle collector.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image, ValueRange, from_samples
+from sfumato.images.levels import Levels, described
 from sfumato.images.limits import check_size
 from sfumato.images.ranges import stretched
 
@@ -26,11 +27,19 @@ class PnmReader:
     def page_count(self) -> int:
         return 1
 
-    def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
+    def bits(self, page: int) -> int:
+        _, _, _, white = (*map(int, self._header().groups()), 1)[:4]
+        return white.bit_length()
+
+    def _header(self) -> re.Match[bytes]:
         start = self._file.read(_LONGEST_HEADER)
         header = _BITMAP_HEADER.match(start) or _HEADER.match(start)
         if header is None:
             raise InputError("truncated or damaged (the PNM header is incomplete)")
+        return header
+
+    def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
+        header = self._header()
         kind, width, height, white = (*map(int, header.groups()), 1)[:4]
         check_size(width, height, max_pixels)
         row = {3: 3 * width, 6: 3 * width, 4: (width + 7) // 8}.get(kind, width)
@@ -60,4 +69,10 @@ class PnmReader:
         samples = samples.reshape(height, width, -1)
         if kind in (1, 4):
             return from_samples(samples == 0, value_range)
-        return from_samples(stretched(samples, white) if value_range is None else samples, value_range)
+        if value_range is not None:
+            return from_samples(samples, value_range)
+        if white <= 255:
+            return from_samples(stretched(samples, white), None)
+        # Programs write 65535 for any 16-bit array, so that says nothing.
+        levels = Levels(0, white) if white < 65535 else None
+        return described(from_samples(samples.astype(np.uint16), None), levels, True)

@@ -1,6 +1,7 @@
 """TIFF: which directories are pages, and what their samples mean."""
 
 import logging
+import re
 import struct
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -8,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TIFF
+from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, SAMPLEFORMAT, TIFF
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import from_inks, on_white, pillow_samples, upright, white_of
@@ -22,7 +23,9 @@ from sfumato.images.codecs.tiff_samples import (
 )
 from sfumato.images.convert import to_float
 from sfumato.images.formats import version_of
+from sfumato.images.levels import FULL, Levels, as_claimed, levels_in
 from sfumato.images.limits import check_size
+from sfumato.images.no_data import NO_DATA_IN_FLOATS, holding
 from sfumato.images.ranges import scaled, stretched
 
 _COLOUR_CHANNELS = {
@@ -48,28 +51,55 @@ class TiffReader:
     def page_count(self) -> int:
         return len(self._offsets)
 
+    def bits(self, page: int) -> int:
+        """Floats count as wider than any integer that an image can hold."""
+        tags = self.tags(page)
+        return 32 if np.max(tags.get(339, 1)) == SAMPLEFORMAT.IEEEFP else int(np.max(tags.get(258, 1)))
+
+    def tags(self, page: int) -> dict[int, Any]:
+        with _open(self._file) as tiff:
+            # A stack is described once, on its first page.
+            own = {tag.code: tag.value for tag in self._page(tiff, page).tags}
+            return own | {270: tiff.pages.first.description}
+
+    def claims(self, page: int, value_range: ValueRange | None) -> tuple[Levels | None, float | None]:
+        """The levels that the page states, and the value that its missing pixels have once it is read."""
+        with _open(self._file) as tiff:
+            directory = self._page(tiff, page)
+            return _claimed_levels(directory), _no_data_as_read(directory, value_range)
+
     def read(
         self, page: int, value_range: ValueRange | None, max_pixels: int, rows: range | None = None
     ) -> Image:
-        """``rows`` must begin at a multiple of the unit that ``band_layout`` gives."""
+        """``rows`` must begin at a multiple of the unit that ``band_layout`` gives. They have no levels."""
         with _open(self._file) as tiff:
             directory = self._directory(tiff, page, max_pixels)
             if needs_pillow(directory):
-                return from_samples(
+                image = from_samples(
                     pillow_samples(decoded_by_pillow(self._file.name, directory)), value_range
                 )
-            if rows is not None:
+            elif rows is not None:
                 narrow_to(directory, rows)
-            return _picture(directory, value_range)
+                return _picture(directory, value_range)
+            else:
+                image = _picture(directory, value_range)
+            return as_claimed(image, _claimed_levels(directory), _no_data_as_read(directory, value_range))
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
-        """The upright, unscaled samples with their alpha or, for a palette, its indices and RGBA entries."""
+        """The upright, unscaled samples with their alpha or, for a palette, its indices and RGBA entries.
+
+        White-is-zero is not applied: tifffile and scikit-image mark every boolean array so.
+        """
         with _open(self._file) as tiff:
             directory = self._directory(tiff, page, max_pixels)
             kind, count = directory.photometric, directory.samplesperpixel
-            plain = kind not in _INKS and count - _COLOUR_CHANNELS.get(kind, -1) in (0, 1)
-            if needs_pillow(directory) or not plain:
-                return self.read(page, None, max_pixels), None
+            plain = kind != PHOTOMETRIC.SEPARATED and count - _COLOUR_CHANNELS.get(kind, -1) in (0, 1)
+            if needs_pillow(directory):
+                samples = pillow_samples(decoded_by_pillow(self._file.name, directory))
+                # Pillow gives what a viewer shows.
+                return ~samples if kind == PHOTOMETRIC.MINISWHITE else samples, None
+            if not plain:
+                return np.asarray(_picture(directory, None)), None
             samples = upright(stored_samples(directory), directory.tags.valueof("Orientation"))
             if kind != PHOTOMETRIC.PALETTE:
                 return samples, None
@@ -84,16 +114,19 @@ class TiffReader:
                 return None
             return directory.imagelength, directory.imagewidth, rows_at_once(directory)
 
-    def _directory(self, tiff: Any, page: int, max_pixels: int) -> Any:
+    def _page(self, tiff: Any, page: int) -> Any:
         tiff.filehandle.seek(self._offsets[page])
-        directory = tifffile.TiffPage(tiff, index=page)
+        return tifffile.TiffPage(tiff, index=page)
+
+    def _directory(self, tiff: Any, page: int, max_pixels: int) -> Any:
+        directory = self._page(tiff, page)
         _check(directory, max_pixels)
         return directory
 
 
 def _open(source: Any) -> Any:
     # For these makers, tifffile would walk every page on opening, or parse only some of them.
-    return tifffile.TiffFile(source, is_lsm=False, is_scanimage=False)
+    return tifffile.TiffFile(source, offset=0, is_lsm=False, is_scanimage=False)
 
 
 @lru_cache(maxsize=64)
@@ -161,7 +194,13 @@ def _picture(page: Any, value_range: ValueRange | None) -> Image:
     premultiplied = bool(alphas) and extras[alphas[0] - colours] == EXTRASAMPLE.ASSOCALPHA
 
     samples = upright(stored_samples(page), page.tags.valueof("Orientation"))
-    colour = _colour(page, samples[..., :colours], value_range)
+    missing = holding(samples[..., :colours], _no_data(page))
+    no_data = _no_data_as_read(page, value_range)
+    if missing is not None and no_data == NO_DATA_IN_FLOATS:
+        samples = np.where(missing[..., np.newaxis], value_range[0] if value_range else 0, samples)
+    colour = _colour(page, samples[..., :colours], value_range, keeps_numbers=not alphas)
+    if missing is not None and no_data == NO_DATA_IN_FLOATS:
+        colour[missing] = no_data
     # Premultiplied ink is already thinned onto white paper.
     if not alphas or (premultiplied and page.photometric in _INKS):
         return from_samples(colour, None)
@@ -171,16 +210,58 @@ def _picture(page: Any, value_range: ValueRange | None) -> Image:
     return from_samples(on_white(colour, alpha, premultiplied), None)
 
 
-def _colour(page: Any, samples: NDArray[Any], value_range: ValueRange | None) -> NDArray[Any]:
+def _colour(
+    page: Any, samples: NDArray[Any], value_range: ValueRange | None, keeps_numbers: bool
+) -> NDArray[Any]:
     """Grey or RGB, in one of the image types."""
     if page.photometric == PHOTOMETRIC.PALETTE:
         return scaled(_palette(page.colormap).take(samples[..., 0], axis=0), value_range)
-    samples = scaled(
-        _full_scale(samples, page.bitspersample) if value_range is None else samples, value_range
-    )
+    if value_range is None and not (keeps_numbers and _is_packed(page)):
+        samples = _full_scale(samples, page.bitspersample)
+    samples = scaled(samples, value_range)
     if page.photometric == PHOTOMETRIC.SEPARATED:
         return from_inks(samples, page.iccprofile)
     return white_of(samples) - samples if page.photometric == PHOTOMETRIC.MINISWHITE else samples
+
+
+def _is_packed(page: Any) -> bool:
+    """Whether it has plain samples of 9 to 15 bits, which keep their numbers in uint16."""
+    plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.samplesperpixel in (1, 3)
+    return bool(plain and page.dtype == np.uint16 and page.bitspersample in range(9, 16))
+
+
+def _claimed_levels(page: Any) -> Levels | None:
+    """Programs state all 16 bits for any uint16 array, so that says nothing."""
+    if page.dtype != np.uint16 or page.photometric in _INKS:
+        return None
+    if ours := levels_in(page.software):
+        return ours
+    black, white = np.min(page.tags.valueof(280, 0)), np.max(page.tags.valueof(281, FULL.white))
+    ome = re.search(r'\bSignificantBits="(\d\d?)"', page.parent.pages.first.description)
+    bits = page.bitspersample if _is_packed(page) else int(ome[1]) if ome else 16
+    if bits < 16:
+        return Levels(0, 2**bits - 1)
+    return Levels(int(black), int(white)) if white < FULL.white else None
+
+
+def _no_data(page: Any) -> float | None:
+    """GDAL's value for pixels at which nothing was measured."""
+    try:
+        return float(page.tags.valueof(42113, "").replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _no_data_as_read(page: Any, value_range: ValueRange | None) -> float | None:
+    value = _no_data(page)
+    if value is None or page.photometric in (PHOTOMETRIC.PALETTE, *_INKS):
+        return None
+    is_own_range = page.dtype.kind == "u" and value_range == (0, np.iinfo(page.dtype).max)
+    if page.dtype.kind == "f" or page.dtype.itemsize > 2 or (value_range and not is_own_range):
+        return NO_DATA_IN_FLOATS
+    if page.dtype.kind == "b" or not np.iinfo(page.dtype).min <= value <= np.iinfo(page.dtype).max:
+        return None
+    return int(_colour(page, np.full((1, 1, 1), value, page.dtype), value_range, True).item())
 
 
 def _full_scale(samples: NDArray[Any], bits: int) -> NDArray[Any]:

@@ -27,6 +27,19 @@ NAMES = (
 
 _BLOCK = 4096  # pixels whose predictors stay in the processor's cache
 
+# On white noise, the values span about 9 times the mean difference between neighbours.
+_SPAN_OF_NOISE = 12
+_FAINT = 32 / 255
+_ROUNDING = 2.5 / 255
+
+
+def _is_faint_noise(grey: NDArray[np.float32]) -> bool:
+    """The map of a blank frame, once stretched, would look like that of a picture."""
+    span = np.ptp(grey)
+    if not _ROUNDING < span < _FAINT:
+        return bool(span <= _ROUNDING)
+    return bool(span <= _SPAN_OF_NOISE * np.abs(np.diff(grey.ravel())).mean())
+
 
 class Predictors:
     """Made from a grey image and its soft edge map. They are computed for a few pixels at a time.
@@ -40,7 +53,7 @@ class Predictors:
     ) -> None:
         """Segments are the strongest ridges of the map after ``blur``, up to ``share`` of all pixels."""
         low, high = edges.min(), edges.max()
-        self.shape, self.blank = edges.shape, low == high
+        self.shape, self.blank = edges.shape, low == high or _is_faint_noise(grey)
         edges = (edges - low) / (high - low or np.float32(1))
         ridges = sfumato.suppress_non_maxima(Blur(sigma=blur).apply(edges), fade=0)
         # A fixed floor would suit only one detector's scale.

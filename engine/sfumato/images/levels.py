@@ -1,0 +1,313 @@
+"""Which stored numbers are black and white. Cameras put 10, 12 or 14 bits in 16, at times above an offset.
+
+Levels are decided once for an image or a data set, and then travel with its pixels, so that a band or a tile
+never decides for itself. They say how to look at the numbers, and do not change them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TOP = 65535
+_BAND_PIXELS = 1 << 17
+_ROUGHNESS_COLUMNS = 64
+_ROUGHEST = 4095
+# For white noise, roughness is 1.6 deviations, and runs of three pixels span at most 6 deviations.
+_SPAN_OF_NOISE = 4.5
+# In ranges of so many times its roughness, noise has a deviation of 1.6 and of 0.15 grey levels.
+_RANGE_THAT_CALMS_NOISE = 100
+_RANGE_THAT_HIDES_NOISE = 1024
+
+
+class Levels(NamedTuple):
+    """The stored numbers that stand for black and for white."""
+
+    black: int
+    white: int
+
+
+FULL = Levels(0, _TOP)
+
+Facts = tuple[Levels | None, bool, float | None]
+"""The attributes of ``Described``, in order."""
+
+
+class Described(np.ndarray[Any, Any]):
+    """Pixels with what is known of them. Slices and copies keep that, and arithmetic gives plain arrays."""
+
+    levels: Levels | None = None
+    stated: bool = False
+    """Whether the file gave the levels."""
+    no_data: float | None = None
+    """The value of the pixels at which nothing was measured."""
+
+    def __array_finalize__(self, source: Any) -> None:
+        if isinstance(source, Described) and source.dtype == self.dtype:
+            self.__dict__.update(source.__dict__)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if isinstance(array, Described):  # It was changed in place.
+            array.__dict__.clear()
+        return array[()] if return_scalar else array
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return described, (np.asarray(self), *facts_of(self))
+
+
+def described(
+    image: NDArray[Any], levels: Levels | None, stated: bool = False, no_data: float | None = None
+) -> NDArray[Any]:
+    """A view of the pixels that carries these facts."""
+    if levels is None and no_data is None:
+        return np.asarray(image)
+    view = image.view(Described)
+    view.levels, view.stated, view.no_data = levels, stated, no_data
+    return view
+
+
+def facts_of(image: NDArray[Any]) -> Facts:
+    if isinstance(image, Described):
+        return image.levels, image.stated, image.no_data
+    return None, False, None
+
+
+def described_like(image: NDArray[Any], source: NDArray[Any]) -> NDArray[Any]:
+    """``image``, which a filter made from ``source``, with the same levels and no-data value."""
+    return described(image, *facts_of(source)) if image.dtype == source.dtype else image
+
+
+def levels_of(image: NDArray[Any]) -> Levels:
+    """Black and white: 0 and 255 in uint8, 0 and 1 in floats, and in uint16 what its file or its values say.
+
+    >>> levels_of(np.arange(100, 4190, dtype=np.uint16)[np.newaxis])
+    Levels(black=100, white=4195)
+    """
+    if image.dtype != np.uint16:
+        return Levels(0, 255 if image.dtype == np.uint8 else 1)
+    levels, _, no_data = facts_of(image)
+    if levels:
+        return levels
+    # A few rows are enough to show that a picture fills its 16 bits.
+    if no_data is None and image.size > _BAND_PIXELS and _usage(image[:: len(image) // 8 + 1], None).is_full:
+        return FULL
+    return decide_levels([image], no_data=no_data)[0]
+
+
+def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDArray[Any]:
+    """A view of the image whose levels are settled, for it and for any part of it.
+
+    ``usual`` are a data set's, from ``shared_levels``. They yield to a file that states its own, and to an
+    image so far outside them that it must be of another depth.
+    """
+    if image.dtype != np.uint16:
+        return image
+    levels, (_, stated, no_data) = levels_of(image), facts_of(image)
+    if usual is not None and not stated:
+        black, white = usual
+        if black < levels.white <= 2 * white + 1:
+            levels = Levels(black, white)
+    return described(image, levels, stated, no_data)
+
+
+def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
+    """One black and white for a data set, so that a dim image stays dim. None if it has no uint16 image."""
+    found: set[Levels] = set()
+    usage = None
+    for image in images:
+        levels, stated, no_data = facts_of(image)
+        if levels and stated:
+            found.add(levels)
+        elif image.dtype == np.uint16:
+            own = reduce(_Usage.merged, _usages([image], no_data))
+            usage = usage.merged(own) if usage else own
+    if usage:
+        found.add(usage.levels)
+    if not found:
+        return None
+    return Levels(min(black for black, _ in found), max(white for _, white in found))
+
+
+def decide_levels(
+    bands: Iterable[NDArray[Any]], claimed: Levels | None = None, no_data: float | None = None
+) -> tuple[Levels, bool]:
+    """The levels of a uint16 image that comes as bands of rows, and whether they are those it claims."""
+    if claimed == FULL:
+        return FULL, True
+    usages = _usages(bands, no_data)
+    usage = next(usages)
+    while not usage.is_full and (more := next(usages, None)):
+        usage = usage.merged(more)
+    if claimed and not usage.is_full and usage.bears_out(claimed):
+        return claimed, True
+    return usage.levels, False
+
+
+def as_claimed(image: NDArray[Any], claimed: Levels | None, no_data: float | None = None) -> NDArray[Any]:
+    """A file's pixels with what the file says of them, unless its values show that to be untrue."""
+    if claimed is None or image.dtype != np.uint16:
+        return described(image, None, False, no_data)
+    return described(image, *decide_levels([image], claimed, no_data), no_data)
+
+
+def software_name(image: NDArray[Any]) -> str | None:
+    """For a file's Software field, since no standard field can say that all 16 bits are meant."""
+    levels, stated, _ = facts_of(image)
+    return "Sfumato, levels {} to {}".format(*levels) if levels and stated else None
+
+
+def levels_in(software: object) -> Levels | None:
+    named = re.fullmatch(r"Sfumato, levels (\d+) to (\d+)", str(software))
+    return Levels(int(named[1]), int(named[2])) if named else None
+
+
+def full_range(image: NDArray[Any]) -> NDArray[Any]:
+    """The image in its own type, with black at 0 and white at the type's top. May return its argument."""
+    if image.dtype != np.uint16:
+        return image
+    levels = levels_of(image)
+    return described(image if levels == FULL else spread(image, levels, np.uint16), FULL)
+
+
+def spread(image: NDArray[Any], levels: Levels, dtype: type) -> NDArray[Any]:
+    """uint16 pixels as uint8, uint16 or float32 from black to white. Those beyond are clipped."""
+    black, white = levels
+    pixels, scratch = np.ravel(np.asarray(image)), np.empty(min(image.size, _BAND_PIXELS), np.float32)
+    result: NDArray[Any] = np.empty(image.size, dtype)
+    for rows in _band_slices(pixels):
+        shares = scratch[: len(pixels[rows])]
+        shares[...] = pixels[rows]
+        shares.clip(black, white, out=shares)
+        shares -= black
+        shares /= white - black
+        if dtype != np.float32:
+            shares *= np.iinfo(dtype).max
+            shares += 0.5
+        result[rows] = shares
+    return result.reshape(image.shape)
+
+
+def in_units_of(source: NDArray[Any], before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
+    """What a filter made of ``before``, the full range of ``source``, in the source's own numbers."""
+    black, white = levels = levels_of(source)
+    if levels != FULL:
+        numbers = np.rint(np.linspace(black, white, _TOP + 1)).astype(np.uint16)[after]
+        # A pixel that the filter left alone keeps its number, even beyond white.
+        after = np.where(after == before, source, numbers) if after.shape == before.shape else numbers
+    return described_like(after, source)
+
+
+class _Usage(NamedTuple):
+    """The values in use. It is found row by row, so it does not depend on how an image is cut in bands."""
+
+    least: int
+    most: int
+    low: int
+    high: int
+    """The extremes that three pixels side by side reach, which leaves out dead and hot pixels."""
+    widened: bool
+    """Whether every value is an 8-bit one times 257."""
+    differences: NDArray[np.intp]
+    """How often each difference occurs between pixels that are two apart."""
+
+    def merged(self, other: "_Usage") -> "_Usage":
+        return _Usage(
+            min(self.least, other.least),
+            max(self.most, other.most),
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.widened and other.widened,
+            self.differences + other.differences,
+        )
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the levels are 0 and 65535, whatever other rows hold."""
+        return self.high > _TOP // 2 and self.high - self.low > _TOP // 4
+
+    def bears_out(self, claimed: Levels) -> bool:
+        # Some programs record an image's own maximum, which says nothing about white.
+        is_maximum = claimed.white == self.most and claimed.white != _depth_for(self.most)
+        is_range = 0 <= claimed.black <= claimed.white - 255 and claimed.white <= _TOP
+        return is_range and claimed.black <= self.low and self.high <= claimed.white and not is_maximum
+
+    @property
+    def levels(self) -> Levels:
+        if self.is_full or (self.widened and self.most > 0):
+            return FULL
+        counts = self.differences.cumsum()
+        roughness = int(np.searchsorted(counts, 0.75 * counts[-1]))
+        if self.high - self.low > _SPAN_OF_NOISE * max(roughness, 1):
+            return self._of_a_picture()
+        if 8 * roughness > _depth_for(self.high):  # It is all strong noise or fine texture.
+            return _holding(self.least, self.most)
+        if self.most > max(2 * self.high, _RANGE_THAT_CALMS_NOISE * roughness, 255):  # Stars or hot pixels.
+            return Levels(0, self.most)
+        # A blank frame: its faint noise must not be stretched into a picture.
+        return Levels(0, _depth_for(max(self.most, _RANGE_THAT_HIDES_NOISE * roughness)))
+
+    def _of_a_picture(self) -> Levels:
+        (black, white), of_runs = _holding(self.least, self.most), _holding(self.low, self.high)
+        width = white - black
+        if width > of_runs.white - of_runs.black:  # Stray pixels must not cost the picture its contrast.
+            return of_runs
+        if black and self.most - self.high > width // 16:  # Hot pixels are at the sensor's white.
+            black = min(black, self.most - (width + 1) * 255 // 256)
+        return Levels(black, black + width)
+
+
+def _depth_for(value: int) -> int:
+    """The top of the fewest bits, from 8 to 16, that hold the value."""
+    return min(max((1 << max(value, 0).bit_length()) - 1, 255), _TOP)
+
+
+def _holding(low: int, high: int) -> Levels:
+    """The fewest bits that hold the span, and an offset only if the values need one."""
+    width = _depth_for(high - low)
+    if high > width and width.bit_length() % 2 and high <= 2 * width + 1:
+        width = 2 * width + 1  # Cameras have 10, 12, 14 or 16 bits, which is likelier than an offset.
+    black = 0 if high <= width else min(low, _TOP - width)
+    return Levels(black, black + width)
+
+
+def _band_slices(image: NDArray[Any]) -> Iterator[slice]:
+    """Bands that fit the processor's cache."""
+    step = max(1, _BAND_PIXELS * len(image) // max(image.size, 1))
+    return (slice(top, top + step) for top in range(0, len(image), step))
+
+
+def _usages(bands: Iterable[NDArray[Any]], no_data: float | None) -> Iterator[_Usage]:
+    for band in map(np.atleast_2d, bands):
+        for rows in _band_slices(band):
+            yield _usage(band[rows], no_data)
+
+
+def _usage(band: NDArray[Any], no_data: float | None) -> _Usage:
+    band = np.asarray(band)
+    has_runs = band.shape[1] >= 3
+    runs = (np.s_[:, :-2], np.s_[:, 1:-1], np.s_[:, 2:]) if has_runs else (np.s_[:, :],) * 3
+    left, middle, right = (band[run] for run in runs)
+    darkest, brightest = np.minimum(left, right), np.maximum(left, right)
+    columns = np.s_[:, :: max(1, band.shape[1] // _ROUGHNESS_COLUMNS)]
+    differences = brightest[columns] - darkest[columns]
+    darkest, brightest = (
+        np.minimum(darkest, middle, out=darkest),
+        np.maximum(brightest, middle, out=brightest),
+    )
+    if no_data is not None:
+        measured = band != no_data
+        whole = measured[runs[0]] & measured[runs[1]] & measured[runs[2]]
+        darkest, brightest, differences = darkest[whole], brightest[whole], differences[whole[columns]]
+        band = band[measured]
+    most = int(band.max(initial=0))
+    return _Usage(
+        int(band.min(initial=_TOP)),
+        most,
+        int(brightest.min(initial=_TOP)),
+        int(darkest.max(initial=0)),
+        most % 257 == 0 and np.array_equal(band >> 8, band & 255),
+        np.bincount(differences.clip(0, _ROUGHEST).ravel(), minlength=_ROUGHEST + 1),
+    )

@@ -1,0 +1,62 @@
+"""Pixels at which nothing was measured, as a GeoTIFF marks them. Their outline is not part of the picture."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sfumato.images.levels import described, described_like, facts_of
+
+NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
+"""Stands in for a file's own value, such as NaN or -9999, which an image in 0..1 cannot hold."""
+
+
+def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """``[H, W]``, true where the image has its file's no-data value; None if it has that nowhere."""
+    return holding(image, facts_of(image)[2])
+
+
+def holding(samples: NDArray[Any], value: float | None) -> NDArray[np.bool_] | None:
+    if value is None:
+        return None
+    with np.errstate(over="ignore"):
+        equal = np.isnan(samples) if np.isnan(value) else samples == value
+    missing = np.asarray(np.atleast_3d(equal).all(axis=2))
+    return missing if missing.any() else None
+
+
+def filled(image: NDArray[Any], missing: NDArray[np.bool_] | None) -> NDArray[Any]:
+    """Each missing pixel repeats the nearest in its row or column, as an image's border is repeated."""
+    if missing is None or missing.all():
+        return image
+    rows, columns = np.nonzero(missing)
+    column, across = _nearest_in_row(missing, rows, columns)
+    row, down = _nearest_in_row(missing.T, columns, rows)
+    result = np.array(image)
+    result[rows, columns] = image[
+        np.where(down < across, row, rows), np.where(down < across, columns, column)
+    ]
+    left = missing.all(axis=1, keepdims=True) & missing.all(axis=0)
+    return filled(described_like(result, image), left if left.any() else None)
+
+
+def _nearest_in_row(
+    missing: NDArray[np.bool_], rows: NDArray[np.intp], columns: NDArray[np.intp]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For these pixels, the nearest column that is not missing and its distance, which is huge if none is."""
+    places, far = np.arange(missing.shape[1], dtype=np.int32), np.int32(1 << 30)
+    before = np.maximum.accumulate(np.where(missing, -far, places), axis=1)[rows, columns]
+    after = np.minimum.accumulate(np.where(missing, far, places)[:, ::-1], axis=1)[:, ::-1][rows, columns]
+    nearest = np.where(columns - before <= after - columns, before, after)
+    return nearest.clip(0, len(places) - 1), abs(nearest - columns)
+
+
+def emptied(result: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
+    """A step's result with no data where its input had none. A mask or an edge map is 0 there."""
+    levels, stated, no_data = facts_of(result)
+    pixels = np.array(result)
+    if no_data is not None and pixels.dtype.kind == "u":
+        # A measured pixel must not come to read as missing.
+        pixels[np.atleast_3d(pixels == no_data).all(axis=2)] = no_data - 1 if no_data else 1
+    pixels[missing] = no_data or 0
+    return described(pixels, levels, stated, no_data)
