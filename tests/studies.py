@@ -29,6 +29,8 @@ def armed(name):
 
 
 class Shift(sfumato.ImageStep):
+    version = "1"
+
     by: int = 1
     seconds: float = 0.0
 
@@ -43,6 +45,7 @@ class Fragile(sfumato.Writer):
 
     at: int = 5
     suffix = ".raw"
+    version = "1"
 
     def write(self, file, image):
         note(f"write {os.getpid()}")
@@ -61,6 +64,7 @@ class Fragile(sfumato.Writer):
 
 
 class Fit(sfumato.Step):
+    version = "1"
     exclusive = True
     provides = ("level", "weights")
 
@@ -85,10 +89,11 @@ class Fit(sfumato.Step):
 class Count(sfumato.Step):
     """Counts to three, one number an attempt if it is interrupted."""
 
+    version = "1"
     resumes = True
 
     def run(self, *, folder: Path) -> Table:
-        while (reached := sum(path.name != LEDGER for path in folder.iterdir())) < 3:
+        while (reached := len(list(folder.iterdir()))) < 3:
             (folder / str(reached)).touch()
             note(f"count {reached}")
             if armed("interrupt"):

@@ -24,10 +24,14 @@ class MissingExtraError(SfumatoError, ImportError):
     """An optional dependency is not installed."""
 
 
-def message_of(error: SfumatoError | OSError) -> str:
+def message_of(error: SfumatoError | OSError | UnicodeEncodeError) -> str:
     """An operating system's error reads as ours do: the file, and then the cause."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, UnicodeEncodeError):
+        text = error.object[max(error.start - 100, 0) : error.end + 100]
+        fix = "rename it in UTF-8" if error.encoding == "utf-8" else "set PYTHONUTF8=1, or use a UTF-8 locale"
+        return f"{text!r} cannot be spelt in {error.encoding}; {fix}"
     return str(error)
 
 

@@ -21,6 +21,8 @@ from sfumato.errors import InputError, UsageError
 from sfumato.files import replacing, temporary_name
 
 PathLike = str | os.PathLike[str]
+Line = tuple[bytes, ...]
+"""A file's size, time, checksum, the two numbers of its ``Origin``, and its name."""
 
 LEDGER = ".sfumato-written-1"
 _LINE = re.compile(rb"^(\d+) (-?\d+) (\d+) (\d+) (-?\d+) (.+)/$", re.MULTILINE)
@@ -62,7 +64,7 @@ class Ledger:
         lines = _LINE.findall(path.read_bytes()) if os.access(path, os.R_OK) and path.is_file() else []
         self._line_count = len(lines)
         # A name may have several lines: one is written before its file is in place, which a kill can prevent.
-        self._lines: dict[str, list[tuple[bytes, ...]]] = defaultdict(list)
+        self._lines: dict[str, list[Line]] = defaultdict(list)
         for line in reversed(lines):
             self._lines[os.fsdecode(line[-1]).replace("/", "\n")].append(line)
 
@@ -72,26 +74,29 @@ class Ledger:
     def __iter__(self) -> Iterator[str]:
         return iter(self._lines)
 
-    def origin(self, name: str, status: os.stat_result | None = None) -> Origin | None:
+    def origin(self, name: str) -> Origin | None:
         """None unless the file is there as we wrote it."""
-        line = self._matching_line(name, status)
+        line = self._current_line(name)
         return Origin(int(line[3]), int(line[4])) if line else None
 
-    def _matching_line(self, name: str, status: os.stat_result | None = None) -> tuple[bytes, ...] | None:
-        if name not in self._lines or not (status := status or _status(self._prefix + name)):
-            return None
-        lines = [line for line in self._lines[name] if int(line[0]) == status.st_size]
+    def line_for(self, name: str, size: int, time: int) -> Line | None:
+        """A file with the size and time of a line is not read."""
+        lines = [line for line in self._lines.get(name, ()) if int(line[0]) == size]
         for line in lines:
-            if int(line[1]) == status.st_mtime_ns:
+            if int(line[1]) == time:
                 return line
         with suppress(OSError):
-            checksum = _described(self._prefix + name)[2] if lines and stat.S_ISREG(status.st_mode) else None
+            checksum = _described(self._prefix + name)[2] if lines and size else 0
             return next((line for line in lines if int(line[2]) == checksum), None)
         return None
 
+    def _current_line(self, name: str) -> Line | None:
+        status = _status(self._prefix + name) if name in self._lines else None
+        return self.line_for(name, status.st_size, status.st_mtime_ns) if status else None
+
     def shorten(self) -> None:
         if self._line_count > 2 * len(self._lines) + _SPARE_LINES:
-            lines = filter(None, map(self._matching_line, self._lines))
+            lines = filter(None, map(self._current_line, self._lines))
             with suppress(OSError), replacing(self.folder / LEDGER) as temporary:
                 temporary.write_bytes(b"".join(b"\n" + b" ".join(line) + b"/" for line in lines))
 
@@ -120,20 +125,23 @@ def claim(
 
     Any file in the folders ``searched`` that is not ours counts as read. Returns those that are not ours.
     """
-    ledgers: dict[str, Ledger] = {}
-    existing, foreign = {}, []
-    for path in (os.fspath(given) for given in paths):
+    existing: dict[tuple[int, int], str] = {}
+    by_folder: dict[str, list[tuple[str, str, int, int]]] = defaultdict(list)
+    for path in map(_text, paths):
         if (status := _status(path)) and not stat.S_ISDIR(status.st_mode):
             existing[status.st_dev, status.st_ino] = path
-            folder, name = os.path.split(path)
-            if folder not in ledgers:
-                ledgers[folder] = Ledger(folder)
-            if not ledgers[folder].origin(name, status):
-                foreign.append(path)
+            name = path.rpartition(os.sep)[2]
+            by_folder[path.removesuffix(name)].append((path, name, status.st_size, status.st_mtime_ns))
     for source in _paths_in(reads) if existing else ():
         # The same for every link to a file and every spelling of its name.
         if (status := _status(source)) and (clash := existing.get((status.st_dev, status.st_ino))):
             raise UsageError(f"the output {clash} would replace the input {source}; choose another output")
+    foreign = []
+    for folder, files in by_folder.items():
+        # It is read after the files were seen, so that it knows those of a run that is writing just now.
+        ledger = Ledger(folder)
+        foreign += [path for path, name, size, time in files if not ledger.line_for(name, size, time)]
+        ledger.shorten()
     for inputs in searched:
         for path in foreign:
             if Path(os.path.realpath(inputs)) in Path(os.path.realpath(path)).parents:
@@ -146,8 +154,6 @@ def claim(
             f"{foreign[0]}{more} would be replaced, but Sfumato did not write it or it has been edited; "
             "choose another output, or give --overwrite"
         )
-    for ledger in ledgers.values():
-        ledger.shorten()
     return foreign
 
 
@@ -183,7 +189,7 @@ def is_output_folder(folder: PathLike) -> bool:
 
 def leftovers(folder: Path, current: Iterable[PathLike]) -> list[str]:
     """What earlier runs wrote with ``folder`` as their output, and is still there beside ``current``."""
-    kept, found = {os.fspath(path) for path in current}, []
+    kept, found = set(map(_text, current)), []
     waiting = [(folder, 0)] if is_output_folder(folder) else []
     for inner, level in waiting:
         ledger, prefix = Ledger(inner), str(inner / "_")[:-1]
@@ -224,6 +230,10 @@ def _described(path: PathLike) -> tuple[int, int, int]:
     finally:
         os.close(file)
     return status.st_size, status.st_mtime_ns, checksum
+
+
+def _text(path: PathLike) -> str:
+    return os.fspath(path)
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -151,6 +152,25 @@ def test_the_old_map_of_an_input_that_now_fails_is_left_over(shop):
     assert graph.run().leftovers == graph.run().leftovers == []
     Path("photos/2.png").write_bytes(Path("photos/2.png").read_bytes()[:60])
     assert graph.run().leftovers == [str(Path("out/2.png").absolute())]
+
+
+def test_so_are_the_files_of_other_points_of_a_sweep(shop):
+    graph = shop.graph(sweep={"sigma": [1, 2]})
+    graph.add("save", "write-images", graph.add("b", "blur", "images", sigma="${sigma}"), path="out/${sigma}")
+    graph.add("table", "write-table", graph.add("scores", "metrics", "b"), path="out/s${sigma}.csv")
+    assert graph.run().leftovers == []
+    left = [Path(path).relative_to(Path.cwd()).as_posix() for path in graph.run({"sigma": [2]}).leftovers]
+    assert left == [*(f"out/1/{k}.png" for k in range(8)), "out/s1.csv"]
+
+
+def test_on_windows_globs_reach_us_as_they_were_typed(classes, monkeypatch):
+    from sfumato.cli import main
+
+    with monkeypatch.context() as patch:
+        patch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+        patch.setattr("sys.argv", ["sfumato", "edges", "pets/*/*.png", "-o", "maps"])
+        main(standalone_mode=False)
+    assert names("maps") == classes
 
 
 class Slow(sfumato.Step):

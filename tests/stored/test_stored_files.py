@@ -61,11 +61,16 @@ def test_a_graph_gives_what_its_record_holds(tmp_path):
 
 
 def test_a_search_resumes_from_its_log_with_no_new_trial(tmp_path):
-    def cost(_point):
-        pytest.fail("the log has every trial")
+    asked = []
+
+    def cost(point):
+        asked.append(point)
+        return (point["a"] - 1) ** 2 + 1 / point["n"]
 
     log = shutil.copy(STORED / "search.jsonl", tmp_path)
     best = sfumato.minimize(cost, {"a": (-5, 5), "n": range(3)}, "random", budget=8, log=log)
+    assert len(asked) == 4  # Three values and a failure are checked.
+    assert Path(log).read_bytes() == (STORED / "search.jsonl").read_bytes()
     assert best.trials == sfumato.read_search_log(log).trials
     assert (best.value, best.details) == (
         (best.x["a"] - 1) ** 2 + 1 / best.x["n"],
@@ -121,5 +126,5 @@ def test_a_newer_layer_is_refused_by_name(tmp_path):
 
 def test_a_newer_record_is_not_written_over(tmp_path):
     newer_text(STORED / "graph.report.json", tmp_path / "page.json")
-    with pytest.raises(sfumato.UsageError, match=r"page\.json is a record of the newer version 99"):
+    with pytest.raises(sfumato.UsageError, match=r"page\.json would be replaced"):
         sfumato.Graph.load(STORED / "graph.yaml").run(report=tmp_path / "page.html")

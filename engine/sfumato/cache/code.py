@@ -1,97 +1,159 @@
-"""A digest of the code behind a plugin, so that editing or upgrading it is noticed."""
+"""The fingerprint of a plugin's code, by which a stored result is known to be that code's.
+
+Code in an installed distribution is known by its files and by the versions of what it can import. What any
+other code calls or reads cannot be known, so it has no key unless its author declares a version.
+"""
 
 import hashlib
-import inspect
-import marshal
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from types import CellType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import PIL
 
 import sfumato
-from sfumato.cache.digests import file_digest, stamp_of, tree_digest
-from sfumato.cache.imports import ENGINE, code_behind, files_of, is_installed, top_of
+from sfumato.cache.digests import file_digest, stamp_of
+from sfumato.cache.packages import Distribution, files_of, installed, normalised, owner_of
 from sfumato.registry.entry import Entry
+
+_ENGINE = ("sfumato", "sfumato_kernels")
+_FOUNDATIONS = {*_ENGINE, "msgspec", *sys.stdlib_module_names} - {"__main__"}
+_PROCESS = os.urandom(8).hex()
 
 
 class _Code(NamedTuple):
     digest: str
-    files: list[Path]
-    libraries: list[str]
-    token: str
+    """Of its own files. Workers must agree in this."""
+    context: str
+    """What else decides its results."""
+    sources: list[Path]
 
     def key(self) -> str:
         """After an edit, a process may run the old code or the new, so it shares results with no other."""
         edits = []
-        for file in self.files:
+        for source in self.sources:
             with suppress(OSError):
-                status = file.stat()  # On Windows, ctime is when the file was created.
+                status = source.stat()  # On Windows, ctime is when the file was created.
                 changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
                 if changed > vars(sfumato)["_IMPORTED_AT"]:
-                    edits += [self.token, stamp_of(str(file)).hex()]
-        return repr([self.digest, self.libraries, edits])
+                    edits += [_PROCESS, stamp_of(str(source)).hex()]
+        return repr([self.digest, self.context, edits])
 
 
-def class_key(plugin: type) -> str:
-    return class_digest(plugin) + _code_of_class(plugin).key()
+def class_key(plugin: type, version: str = "") -> str | None:
+    """None if it is not installed and has no version, either of its own or given here."""
+    version = version or _declared_version(plugin)
+    if not (version or all(map(_is_installed, _own_bases(plugin)))):
+        return None
+    versions = [version, *map(_declared_version, plugin.__mro__)]
+    return repr(
+        [_name_of(plugin), versions, _engine().key(), [code.key() for code in _code_of_class(plugin)]]
+    )
 
 
 def class_digest(plugin: type) -> str:
-    """What workers must agree in. For a class made on the spot, the constants that it names count too."""
-    constants = [part for base in plugin.__mro__ for part in _defined_in_place(base, set(), mutable=False)]
-    return hashlib.sha256(repr([_code_of_class(plugin).digest, constants]).encode()).hexdigest()
+    """What workers must agree in."""
+    digests = [code.digest for code in (_engine(), *_code_of_class(plugin))]
+    return hashlib.sha256(repr([_declared_version(plugin), digests]).encode()).hexdigest()
+
+
+def entry_key(entry: Entry) -> str | None:
+    """The same for a plugin that a parameter names, other than a file. It is not imported."""
+    target, version = entry.plugin.target, "" if entry.installed else entry.version
+    if isinstance(target, type):
+        return class_key(target, version)
+    codes = [_code_of_distribution(normalised(entry.distribution))] if entry.installed else []
+    if isinstance(target, str):
+        module = target.partition(":")[0]
+        if not (version or _owner(_top(module))):
+            return None
+        codes.append(_code_of_module(module))
+    elif not (version or entry.installed):
+        return None
+    name = target if isinstance(target, str) else entry.plugin.name
+    return repr([name, entry.version, [code.key() for code in codes]])
+
+
+def _declared_version(plugin: type) -> str:
+    """A subclass has other code, so it does not inherit one. A field of that name is a parameter."""
+    version = vars(plugin).get("version")
+    return str(version) if isinstance(version, str | int | float) else ""
+
+
+def _own_bases(plugin: type) -> list[type]:
+    return [base for base in plugin.__mro__ if _top(base.__module__) not in _FOUNDATIONS]
+
+
+def _is_installed(plugin: type) -> bool:
+    """A class that a function makes may hold that function's arguments, which no file fixes."""
+    found: object = sys.modules.get(plugin.__module__)
+    for name in plugin.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is plugin and _owner(_top(plugin.__module__)) is not None
+
+
+def _name_of(plugin: type) -> str:
+    return f"{plugin.__module__}:{plugin.__qualname__}"
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]
+
+
+# What follows is remembered, because a process keeps running the code that it imported.
 
 
 @lru_cache(1024)
-def _code_of_class(plugin: type) -> _Code:
-    """Remembered, because a process keeps running the code that it imported, whatever the files now say."""
-    parts, modules = {engine_digest(), f"{plugin.__module__}:{plugin.__qualname__}"}, set()
-    for base in plugin.__mro__:
-        if top_of(base.__module__) not in (*ENGINE, "builtins", "msgspec"):
-            parts.update(_defined_in_place(base, set()))
-            if module := sys.modules.get(base.__module__):
-                versions, others = _dependencies(vars(module))
-                parts |= versions
-                modules |= {base.__module__, *others}
-    return _code_of(frozenset(modules), parts)
+def _code_of_class(plugin: type) -> list[_Code]:
+    return list(map(_code_of_module, dict.fromkeys(base.__module__ for base in _own_bases(plugin))))
 
 
-def entry_key(entry: Entry) -> str:
-    """For a plugin that a parameter names. It is not imported."""
-    target = entry.plugin.target
-    if isinstance(target, Path):
-        return tree_digest(str(target), None)
-    if isinstance(target, type):
-        return class_key(target)
-    if isinstance(target, str):
-        return f"{target} {entry.version} {_code_of_packages(top_of(target.partition(':')[0])).key()}"
-    words = [word for table in vars(target).values() for word in table.items()]  # A vocabulary.
-    modules = {getattr(getattr(value, "formula", value), "__module__", None) for _, value in words}
-    packages = {top_of(name) for name in modules if name and name in sys.modules} - {*ENGINE}
-    return repr([_code_of_packages(*sorted(packages)).key(), *_defined_in_place(words, set())])
-
-
-@cache
-def engine_digest() -> str:
-    files = [file for name in ENGINE for file in files_of(name)]
-    return " ".join([_digest_of(files), np.__version__, PIL.__version__])
+def _code_of_module(module: str) -> _Code:
+    if owner := _owner(_top(module)):
+        return _code_of_distribution(owner.name)
+    if file := getattr(sys.modules.get(module), "__file__", None):
+        files = [Path(file)] if Path(file).is_file() else []
+    else:
+        files = files_of(_top(module)) if module not in sys.modules else []
+    # Notebooks have no file, and all are called __main__.
+    return _Code(_digest_of(files), "" if files else str(Path.cwd()), files)
 
 
 @lru_cache(256)
-def _code_of_packages(*names: str) -> _Code:
-    return _code_of(names, ())
+def _owner(package: str) -> Distribution | None:
+    return None if package == "__main__" else owner_of(package, installed())
 
 
-def _code_of(modules: Iterable[str], parts: Iterable[str]) -> _Code:
-    files, libraries = code_behind(modules)
-    return _Code(repr([_digest_of(files), *sorted(parts)]), files, libraries, os.urandom(8).hex())
+@lru_cache(256)
+def _code_of_distribution(name: str) -> _Code:
+    everything = installed()
+    own = [one for one in everything if one.name == name]
+    # Ours declares what it imports. A plugin often does not, so all that is installed counts for it.
+    ours = any(_ENGINE[0] in one.packages for one in own)
+    required = {requirement for one in own for requirement in one.requirements}
+    others = [one for one in everything if one.name != name and (not ours or one.name in required)]
+    files, changeable = _files_in(own), _files_in(one for one in others if one.editable)
+    context = [*(one.release for one in [*own[:1], *others]), _digest_of(changeable)]
+    return _Code(_digest_of(files), repr(context), [*files, *changeable, *(one.folder for one in others)])
+
+
+@cache
+def _engine() -> _Code:
+    files = [file for package in _ENGINE for file in files_of(package)]
+    owner = _owner(_ENGINE[0])
+    libraries = _code_of_distribution(owner.name).context if owner else ""
+    code = _Code(" ".join([_digest_of(files), np.__version__, PIL.__version__]), libraries, files)
+    return _Code(code.digest, code.key(), [])  # Too many files to look at again for every step.
+
+
+def _files_in(distributions: Iterable[Distribution]) -> list[Path]:
+    packages = {package for one in distributions for package in one.packages} - {*_ENGINE}
+    return [file for package in sorted(packages) for file in files_of(package)]
 
 
 def _digest_of(files: list[Path]) -> str:
@@ -102,51 +164,3 @@ def _digest_of(files: list[Path]) -> str:
 @lru_cache(4096)
 def _remembered_digest(location: str, _stamp: bytes) -> bytes:
     return file_digest(location)
-
-
-def _dependencies(names: dict[str, Any]) -> tuple[set[str], set[str]]:
-    """What a module or a notebook holds: the versions of libraries, and the names of other packages."""
-    used = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", None) for v in [*names.values()])
-    versions, others = set(), set()
-    for name in (
-        {top_of(name) for name in used if isinstance(name, str)} - sys.stdlib_module_names - {*ENGINE}
-    ):
-        module = sys.modules.get(name)
-        file, version = getattr(module, "__file__", None), getattr(module, "__version__", None)
-        if file and version and is_installed(file):
-            versions.add(f"{name} {version}")
-        elif file:
-            others.add(name)
-    return versions, others
-
-
-def _defined_in_place(value: Any, seen: set[int], mutable: bool = True) -> Iterator[str]:
-    """No file fixes code in a notebook or a closure, so its bytecode and the values it names count."""
-    if isinstance(value, str | int | float):
-        yield f"{len(seen)} {value!r}"
-        seen.add(-len(seen) - 1)
-        return
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    parts: list[Any] = []
-    if isinstance(value, type):
-        parts = list(vars(value).values()) if _has_no_fixed_file(value) else []
-    elif isinstance(value, tuple) or (mutable and isinstance(value, list | dict)):
-        parts = [*value, *value.values()] if isinstance(value, dict) else list(value)
-    elif isinstance(value, np.ndarray):
-        yield hashlib.sha256(value.tobytes()).hexdigest()
-    elif inspect.isfunction(value):
-        if _has_no_fixed_file(value):
-            yield hashlib.sha256(marshal.dumps(value.__code__, 2)).hexdigest()
-            cells = [cell for cell in value.__closure__ or () if cell != CellType()]
-            named = [value.__globals__.get(name) for name in value.__code__.co_names]
-            parts = [*named, *(cell.cell_contents for cell in cells), value.__defaults__]
-    else:
-        parts = [inspect.getattr_static(value, "func", None), value.fget if type(value) is property else None]
-    for part in parts:
-        yield from _defined_in_place(part, seen, mutable)
-
-
-def _has_no_fixed_file(code: Any) -> bool:
-    return code.__module__ == "__main__" or code.__module__ not in sys.modules or "<" in code.__qualname__

@@ -15,6 +15,10 @@ from sfumato.images.formats import version_of
 DIGEST_BYTES = 32
 UNREADABLE = bytes(16)
 """How the digest of a file that could not be read begins."""
+# A round time of change suggests a file system whose clock, like FAT's, moves in steps of seconds.
+_ROUND_TIME_NS, _COARSE_TICK_NS, _FINE_TICK_NS = 10**7, 3 * 10**9, 5 * 10**7
+# Other hidden files may be data, such as Zarr's .zattrs.
+_NEVER_DATA = (".sfumato-", ".DS_Store", "._")
 
 
 def key_of(*parts: bytes) -> bytes:
@@ -76,7 +80,8 @@ def _current_stamp(location: str) -> tuple[bytes, bool]:
     except OSError:
         return bytes(8), False
     changed = version[-1]
-    return stamp_of_version(version), time.time_ns() - changed > (5e7 if changed % 10**7 else 3e9)
+    tick = _COARSE_TICK_NS if changed % _ROUND_TIME_NS == 0 else _FINE_TICK_NS
+    return stamp_of_version(version), time.time_ns() - changed > tick
 
 
 def _digests(locations: list[str]) -> dict[str, bytes | None]:
@@ -90,7 +95,7 @@ def _digests(locations: list[str]) -> dict[str, bytes | None]:
 
 
 def tree_digest(path: str, index: Index | None, but: Container[str] = ()) -> str:
-    """The content of a file, or the names and content of a folder's visible files or a glob's matches."""
+    """The content of a file, or the names and content of a folder's files or a glob's matches."""
     if not os.path.lexists(path):
         matches = sorted(set(filter(os.path.exists, glob.glob(path, recursive=True))))  # noqa: PTH207
         parts = [(match, tree_digest(match, index, but)) for match in matches if match not in but]
@@ -100,7 +105,7 @@ def tree_digest(path: str, index: Index | None, but: Container[str] = ()) -> str
         looped = (real := os.path.realpath(folder)) in visited
         visited.add(real)
         folders[:] = sorted(n for n in folders if not (looped or n.startswith(".") or n == "__pycache__"))
-        inside = (f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith("."))
+        inside = (f"{folder}{os.sep}{name}" for name in sorted(names) if not name.startswith(_NEVER_DATA))
         files += filter(os.path.isfile, inside)
     digest, files = hashlib.sha256(), [file for file in files if file not in but]
     for file, identity in zip(files, identities(files, index), strict=True):

@@ -13,6 +13,7 @@ from sfumato.cache.index import Index
 from sfumato.cache.results import encoded
 from sfumato.contracts.component import Component
 from sfumato.contracts.signatures import path_roles, signature_of
+from sfumato.registry.entry import Entry
 
 if TYPE_CHECKING:
     from sfumato.engine import Engine
@@ -25,12 +26,21 @@ class Keys:
         self._classes: dict[type, Any] = {}
         self.inputs: dict[str, str] = {}
         """The SHA-256 of each file and folder that a parameter has named."""
+        self.unversioned: set[str] = set()
+        """The plugins that have no key, since they are not installed and declare no version."""
+        # It stands for the code of those, so their results serve this run alone.
+        self._this_run = os.urandom(16).hex()
         systems = self._registry.entries("fuzzy-system")
-        vocabularies = [e.plugin.name for e in systems if not e.is_file]
-        self._words = list(map(self._plugin, vocabularies))
+        self._vocabularies = [entry.plugin.name for entry in systems if not entry.is_file]
 
     def of(self, component: Component, reader: bool = False) -> bytes:
-        """A reader's paths do not count, since each image that it finds is keyed by its own content."""
+        return self.checked(component, reader)[0]
+
+    def checked(self, component: Component, reader: bool = False) -> tuple[bytes, bool]:
+        """The key, and whether a later run can have it too.
+
+        A reader's paths do not count, since each image that it finds is keyed by its own content.
+        """
         roles, described = path_roles(type(component)), {}
         for name, value in component.parameters.items():
             if roles.get(name) == "output":
@@ -38,7 +48,9 @@ class Keys:
             elif not (reader and name in roles):
                 described[name] = self._described(value, name in roles)
         rules = getattr(getattr(component, "system", None), "text", None)
-        return key_of(encoded([self._class(type(component)), self._words, rules, described]))
+        words = list(map(self._plugin, self._vocabularies))
+        text = encoded([self._class(type(component)), words, rules, described])
+        return key_of(text), self._this_run.encode() not in text
 
     def of_other_files(self, reader: Component, images: Container[str]) -> bytes:
         """A reader of another format may use any file that it is given, such as a header or a calibration."""
@@ -55,8 +67,19 @@ class Keys:
     def _class(self, plugin: type) -> Any:
         if plugin not in self._classes:
             draws = signature_of(plugin).role == "whole" and bool(importlib.util.find_spec("matplotlib"))
-            self._classes[plugin] = class_key(plugin), draws
+            entries = [e for e in self._registry.entries() if e.plugin.target is plugin and not e.installed]
+            key = class_key(plugin, entries[0].version if entries else "")
+            self._classes[plugin] = key or self._unknown(plugin.__name__, plugin), draws
         return self._classes[plugin]
+
+    def _entry(self, entry: Entry) -> str:
+        if isinstance(target := entry.plugin.target, Path):
+            return tree_digest(str(target), None)
+        return entry_key(entry) or self._unknown(entry.plugin.name, target)
+
+    def _unknown(self, name: str, target: object) -> str:
+        self.unversioned.add(name)
+        return f"{self._this_run} {id(target)}"
 
     def _described(self, value: Any, is_path: bool = False) -> Any:
         if isinstance(value, dict):
@@ -78,7 +101,7 @@ class Keys:
             self._plugins[name] = None  # Its defaults may name it again.
             entries = [entry for entry in self._registry.entries() if entry.plugin.name == name]
             self._plugins[name] = [
-                [entry_key(entry), self._described({k: str(v) for k, v in entry.plugin.defaults.items()})]
+                [self._entry(entry), self._described({k: str(v) for k, v in entry.plugin.defaults.items()})]
                 for entry in entries
             ]
         return self._plugins[name]

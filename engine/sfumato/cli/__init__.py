@@ -1,7 +1,10 @@
 """The ``sfumato`` command. It only parses and prints; each command imports its work when it runs."""
 
+import codecs
 import io
+import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -24,10 +27,19 @@ from sfumato.errors import SfumatoError, UsageError, message_of
 
 
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
+        # On Windows click would expand globs, also in options. Ours keep the folders that a glob matches.
+        if args is None and sys.platform == "win32":
+            args = list(map(os.path.expanduser, sys.argv[1:]))
+        options["windows_expand_args"] = False
+        return super().main(args, *others, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         # On Windows a pipe has a narrow code page, which lacks the letters of some file and class names.
         if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
             sys.stdout.reconfigure(errors="backslashreplace")
+        if isinstance(sys.stdout, io.TextIOWrapper) and codecs.lookup(sys.stdout.encoding).name == "ascii":
+            sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # As click.echo does.
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -37,7 +49,7 @@ class _Commands(click.Group):
             raise  # click exits quietly
         except MemoryError:
             raise click.ClickException("there is not enough memory; try smaller or fewer inputs") from None
-        except (SfumatoError, OSError) as error:
+        except (SfumatoError, OSError, UnicodeEncodeError) as error:
             failure = click.ClickException(click.format_filename(message_of(error)))
             failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
             raise failure from error

@@ -81,7 +81,7 @@ def edges(
 def _record(run: "Run") -> dict[str, Any]:
     return {
         "written": [
-            {"input": image.location, "page": image.page, "output": output, "replaced": replaced}
+            {"file": image.location, "page": image.page, "output": output, "replaced": replaced}
             for image, output, replaced in run.written("write")
         ],
         "failures": [{"input": failure.input, "cause": failure.cause} for failure in run.failures],

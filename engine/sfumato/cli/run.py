@@ -102,6 +102,8 @@ def _print_steps(done: "Run") -> None:
     parts += [f"replaced {counted(done.replaced, 'existing image')}"] * bool(done.replaced)
     parts += [f"passed over {counted(done.strays, 'other file')}"] * bool(done.strays)
     click.echo("; ".join(parts) + ".")
+    for note in done.notes:
+        click.echo(note)
     if done.report:
         click.echo(f"Report: {click.format_filename(done.report)}")
 

@@ -53,7 +53,8 @@ def cause_of(error: Exception) -> str:
     """The message for anyone's exception. A full disk stops the run instead."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise error
-    return message_of(error) if isinstance(error, SfumatoError | OSError) else describe_failure(error)
+    plain = isinstance(error, SfumatoError | OSError | UnicodeEncodeError)
+    return message_of(error) if plain else describe_failure(error)
 
 
 @dataclass

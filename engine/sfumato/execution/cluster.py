@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
@@ -22,6 +23,7 @@ from sfumato.files import temporary_name
 _MOST_IMAGES_A_JOB = 32
 _SECONDS_TO_CONNECT = 15
 _KILLED = "the workers that tried it died, perhaps for want of memory"
+_LOST = "the Dask scheduler was lost, or cancelled the work; start it and repeat the command to carry on"
 
 
 @lru_cache(64)
@@ -35,14 +37,30 @@ def client_of(scheduler: Any) -> Iterator[Any]:
     """``scheduler`` is an address, or a ``distributed.Client``, which is left open."""
     distributed = require("distributed", "dask", "Running on a cluster")
     if isinstance(scheduler, distributed.Client):
-        yield _with_workers(scheduler)
+        with _watched(scheduler):
+            yield _with_workers(scheduler)
         return
     try:
         client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
-    with client:
+    with client, _watched(client):
         yield _with_workers(client)
+
+
+@contextmanager
+def _watched(client: Any) -> Iterator[None]:
+    """Dask reports the loss of its scheduler by whatever error the call in progress meets."""
+    try:
+        yield
+    except Exception as error:
+        if _is_lost(client) or isinstance(error, CancelledError):
+            raise SfumatoError(_LOST) from error
+        raise
+
+
+def _is_lost(client: Any) -> bool:
+    return bool(client.status != "running" or client.scheduler_comm.comm.closed())
 
 
 def _with_workers(client: Any) -> Any:

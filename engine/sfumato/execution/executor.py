@@ -59,6 +59,8 @@ class Executor:
         self.keys = Keys(engine, self._index) if self._index else None
         self.outputs, self.accounts = Outputs([*tasks, *left_out], overwrite, also_read), Accounts()
         self.outcomes: dict[Task, Outcome] = {}
+        self.unversioned: set[str] = set()
+        """The steps whose code has no key."""
         self._foreseen: set[bytes] = set()
         self._sources_checked = -1
 
@@ -127,9 +129,12 @@ class Executor:
             for name, (source, provided) in task.references.items():
                 values[name] = (self.outcomes[source].result or Result()).provided(provided)
             component = self._engine.configure(task.plugin, values, task.use)
-        reader = task.signature.role == "selection"
-        keys = None if getattr(component, "always_runs", False) else self.keys
-        return Stage(task.label, component, keys.of(component, reader) if keys else os.urandom(16))
+        if not self.keys or getattr(component, "always_runs", False):
+            return Stage(task.label, component, os.urandom(16))
+        key, lasting = self.keys.checked(component, reader=task.signature.role == "selection")
+        if not lasting:
+            self.unversioned.add(task.step)
+        return Stage(task.label, component, key)
 
     def _images(self, task: Task, stage: Stage) -> Images:
         if stage.signature.role == "image":

@@ -1,6 +1,7 @@
 """The user's output paths: who may write where, and copying results there."""
 
 import filecmp
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -74,7 +75,6 @@ class Outputs:
         self._searched = list({path for task in others for path in paths_of(task, "input")})
         self.sources: list[Source] = []
         self._claims: list[tuple[str, Path, str, Sequence[str]]] = []
-        self._filled: dict[Path, list[list[str]]] = {}
 
     def check_folder(self, writer: Any, files: Sequence[ImageFile]) -> Targets:
         output = Path(writer.path)
@@ -87,8 +87,6 @@ class Outputs:
     def claim_folder(self, label: str, writer: Any, files: Sequence[ImageFile]) -> Targets:
         targets = self.check_folder(writer, files)
         self._claim(label, Path(writer.path), targets.paths)
-        if targets.folder == Path(writer.path):
-            self._filled.setdefault(targets.folder, []).append(targets.paths)
         return targets
 
     def check_file(self, label: str, path: Path) -> None:
@@ -100,17 +98,21 @@ class Outputs:
         self.check_file(label, path)
         self._claim(label, path, [str(path)])
 
-    def leftovers(self, written: Iterable[str]) -> list[str]:
-        """Earlier runs' files in the folders that this one filled, of the kinds that it wrote there."""
-        current, found = {*written, *map(str, self.own)}, set()
-        for folder in self._filled:
-            found.update(path for path in leftovers(folder, current) if self._is_image(path, folder))
+    def leftovers(self, tasks: Sequence[Task], current: Iterable[str]) -> list[str]:
+        """Our files at the outputs of ``tasks``, or of other points of their sweep, that are not current."""
+        found: set[str] = set()
+        kept = {*current, *(str(output_of(task)) for task in set(self._tasks).difference(tasks))}
+        patterns = {_pattern_of(path, task): task for task in tasks if (path := output_of(task))}
+        writers = {Path(match): task for pattern, task in patterns.items() for match in glob.glob(pattern)}  # noqa: PTH207
+        for place, task in writers.items():
+            if place.is_dir():
+                suffix = getattr(task.component, "suffix", None)
+                files = leftovers(place, kept)
+                found.update(f for f in files if Path(f).suffix == suffix or names_a_file(Path(f)))
+            elif str(place) not in kept and Ledger(place.parent).origin(place.name):
+                found.add(str(place))
         read = {file.location for source in self.sources for file in source.files} if found else set()
         return sorted(found - read)
-
-    def _is_image(self, path: str, folder: Path) -> bool:
-        suffixes = {Path(paths[0]).suffix for paths in self._filled[folder] if paths}
-        return Path(path).suffix in suffixes or names_a_file(Path(path))
 
     def _reads(self) -> Iterator[Any]:
         yield from self._also_read
@@ -140,6 +142,14 @@ class Outputs:
         else:
             with recording(path, origin) as temporary:
                 shutil.copyfile(file, temporary)
+
+
+def _pattern_of(output: Path, task: Task) -> str:
+    """Matches the output, and where other values of the task's axes would put it."""
+    pattern = glob.escape(str(output))
+    for value in filter(None, map(str, task.point.values())):
+        pattern = "*".join(pattern.rsplit(glob.escape(value), 1))
+    return pattern
 
 
 def _resolved(targets: Sequence[str], place: Path, real_place: str) -> set[str]:

@@ -12,6 +12,7 @@ from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.executor import Executor
 from sfumato.execution.images import Images
 from sfumato.execution.outcomes import Outcome, collected
+from sfumato.execution.outputs import output_of
 from sfumato.execution.sinks import REPLACED, Written
 from sfumato.execution.task import Task
 from sfumato.images.finding import ImageFile
@@ -31,6 +32,10 @@ class Run:
         self._scratch = scratch  # Without a cache, results' files last as long as this.
         self.report: Path | None = None
         """The HTML page, if one was written. The JSON record lies beside it."""
+
+    def __repr__(self) -> str:
+        states = ", ".join(f"{row['step']} {row['state']}" for row in self.steps)
+        return "\n".join([f"<Run: {states}>", *self.notes])
 
     @cached_property
     def failures(self) -> list[StepFailure]:
@@ -58,12 +63,39 @@ class Run:
 
     @cached_property
     def leftovers(self) -> list[str]:
-        """Earlier runs' files that still lie in the writers' folders, and that this run did not make."""
-        if self.executor.dry:
+        """Earlier runs' files that still lie among this run's outputs, and that it did not make."""
+        executor = self.executor
+        if executor.dry:
             return []
-        sinks = [outcome.sink for outcome in self.executor.outcomes.values() if outcome.sink]
-        written = (item.output for sink in sinks if sink.targets for item in sink.written())
-        return self.executor.outputs.leftovers(written)
+        current = []
+        for task, outcome in executor.outcomes.items():
+            if outcome.sink and outcome.sink.targets:
+                current += [item.output for item in outcome.sink.written()]
+            elif outcome.usable and (path := output_of(task)):
+                current.append(str(path))
+        return executor.outputs.leftovers(executor.tasks, current)
+
+    @property
+    def unversioned(self) -> dict[str, list[str]]:
+        """The "steps" that can never come from the cache, and the "plugins" that are the cause.
+
+        Those are not installed, and declare no ``version``.
+        """
+        steps = dict.fromkeys(task.step for task in self.executor.tasks)
+        return {
+            "steps": [step for step in steps if step in self.executor.unversioned],
+            "plugins": sorted(self.executor.keys.unversioned) if self.executor.keys else [],
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """What the summary says of work that was repeated."""
+        if not (steps := self.unversioned["steps"]):
+            return []
+        return [
+            f"Never taken from the cache: {', '.join(steps)}. The code of "
+            f"{', '.join(self.unversioned['plugins'])} is not installed, and declares no version."
+        ]
 
     def table(self, step: str, /, **point: Any) -> Table:
         """The step's rows over the whole sweep, with a column for each axis."""

@@ -78,9 +78,8 @@ class Sink:
         return Table(_naming(file) | row for file, row in self.rows())
 
     def written(self) -> list[Written]:
-        outputs = zip(
-            self.inputs[0].files, self.targets.paths if self.targets else [], self.states, strict=True
-        )
+        paths = self.targets.paths if self.targets else []
+        outputs = zip(self.inputs[0].files, paths, self.states, strict=True)
         return [Written(file, target, state == REPLACED) for file, target, state in outputs if state]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import re
 import sys
 import time
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sfumato.cache.keys import Keys
 from sfumato.engine import Engine, default_engine
 from sfumato.execution.images import Images
 from sfumato.execution.progress import progress_bar
@@ -134,12 +136,14 @@ def _run_trials(
     setting: Setting, pool: Executor | None, log: Path | None, progress: bool
 ) -> tuple[Trials, list[list[Any]]]:
     plan, trainer = setting.plan, setting.trainer
-    times = Checkpoint(log.with_suffix(".times"), setting.identity) if log else None
+    code = Keys(plan.engine, None).of(plan).hex() if log else None
+    timed = {**setting.identity, "code": code, "machine": platform.node()}
+    times = Checkpoint(log.with_suffix(".times"), timed) if log else None
     limits = Limits(
         trainer.family, setting.preprocessing, setting.dataset.labels, plan.max_kb, plan.max_ms, times
     )
     with progress_bar(progress, "search", plan.trials, "trial") as show:
-        trials = Trials(pool, LogWriter(log, setting.identity) if log else None, once=True, watch=show)
+        trials = Trials(pool, LogWriter(log, setting.identity, code) if log else None, once=True, watch=show)
         rounds = Rounds(trials, trainer, limits, setting.controller, setting.stop_early)
         try:
             run_search(setting.optimizer, setting.space, plan.trials, plan.seed, rounds.judge)

@@ -111,6 +111,7 @@ def _with_paths(value: Any, folder: Path, declared: bool) -> Any:
         return value
     # Any other parameter is taken for a path if it names a file, suffix and all.
     if value and (declared or ("." in value and os.path.isfile(_absolute(value, folder)))):  # noqa: PTH113
+        os.fsencode(value)  # Refuses a name that the locale cannot spell.
         return _absolute(value, folder)
     return str(value)
 

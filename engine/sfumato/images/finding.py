@@ -71,7 +71,7 @@ def find_images(inputs: PathLike | Iterable[PathLike], *, skip: PathLike | Itera
     """
     search = _Search({Path(folder).resolve() for folder in _listed(skip)})
     # A program that lists an output folder meets its ledger too.
-    named = [given for given in map(os.fspath, _listed(inputs)) if not given.endswith(LEDGER)]
+    named = [os.fspath(given) for given in _listed(inputs) if not os.fspath(given).endswith(LEDGER)]
     for given in named:
         search.add(given, alone=len(named) == 1)
     search.add_idx_pages()
@@ -132,8 +132,8 @@ class _Search:
         if self._met > met or self._in_output:
             self.strays += len(self._own)
             return
-        for location, name in self._own:
-            self._file(location, name, regular=True, named=False)
+        for location, relative in self._own:
+            self._file(location, relative, regular=True, named=False)
         if self._met == met:
             self._fail(path, cause)
 

@@ -88,8 +88,6 @@ def tune_detector(
     def ods(point: Mapping[str, float]) -> float:
         return score(tuned_at(point))
 
-    # A log must not serve other rules or images.
-    ods.__name__ = f"ODS {_digest(given.system, examples)}"
     own = given.binding.smoothing
     as_given = smoothed(given.system, own)
     sigmas = sorted({*np.linspace(0, most, _SMOOTHINGS_TRIED).tolist(), min(own, most)})
@@ -104,6 +102,7 @@ def tune_detector(
         near = Dimension("real", max(best - most / 4, 0), min(best + most / 4, most), start=best)
         space = terms.space | ({"smoothing": near} if most else {})
         options: dict[str, Any] = {"budget": budget, "seed": seed, "log": log, "progress": progress}
+        options["identity"] = f"ODS {_digest(given.system, examples)}"
         search = minimize(ods, space, searcher, maximize=True, once=True, **options)
         tuned = _without_idle_constants(tuned_at(search.x))
         tuned = replace(tuned, name=f"{given.system.name or 'rules'}-tuned")

@@ -1,17 +1,15 @@
 """A search's log: JSON Lines, with a header that says which search it is and then a line for each trial."""
 
-import hashlib
+import math
 import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from types import CodeType
 from typing import Any, cast
 
 import msgspec
-import numpy as np
 
 from sfumato.contracts.optimizer import Optimizer, Space
 from sfumato.errors import InputError, UsageError
@@ -21,6 +19,8 @@ from sfumato.optimization.trial import Trial
 FORMAT = "sfumato-search-log"
 FORMAT_VERSION = 1
 _LONGEST_LINE = 2**26
+_ROUNDING = 1e-9
+_TRIALS_A_PROBE = 50
 
 
 def _plain(value: Any) -> Any:
@@ -90,51 +90,50 @@ def identity_of(optimizer: Optimizer, space: Space, budget: int, seed: int, **mo
     return own | {"space": [d._asdict() for d in space], "budget": budget, "seed": seed} | more
 
 
-def code_digest(objective: Any) -> str:
-    """Of its own instructions and the values bound to its arguments, but not of what it calls or reads."""
-    return hashlib.sha256(as_json(_code_of(objective))).hexdigest()[:16]
-
-
-def _code_of(part: Any) -> Any:
-    if isinstance(part, partial):
-        return _code_of((part.func, *part.args, *part.keywords.items()))
-    if isinstance(part, CodeType):
-        return _code_of((part.co_code, part.co_names, part.co_consts))
-    if isinstance(part, tuple):
-        return list(map(_code_of, part))
-    if isinstance(part, frozenset):
-        return sorted(map(repr, part))
-    if hasattr(part, "__code__"):
-        return _code_of((part.__code__, part.__defaults__))
-    if isinstance(part, np.ndarray) and part.dtype != object:
-        return hashlib.sha256(part.tobytes()).hexdigest()
-    return repr(part) if isinstance(part, str | bytes | int | float | np.number) else type(part).__name__
-
-
 class LogWriter:
-    """Starts the log at ``path``, or takes up the one that this same search left there."""
+    """Starts the log at ``path``, or takes up the one that this same search left there.
 
-    def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
+    ``code`` is the key of whatever computes the values; the trials of other code are done again. Where
+    there can be no such key, ``probed`` has a few trials repeated, and refuses the log if they differ.
+    """
+
+    def __init__(
+        self, path: Path, identity: Mapping[str, Any], code: str | None = None, probed: bool = False
+    ) -> None:
         self.path, search = path, msgspec.json.decode(as_json(identity))
+        if code:
+            search["code"] = code
         if not (path.exists() and path.stat().st_size):
             self._rewrite(search, [])
         log = read_search_log(path)
         others = [key for key in search | log.search if search.get(key) != log.search.get(key)]
-        if others not in ([], ["code"]):
+        if differences := [key for key in others if key != "code"]:
             raise UsageError(
-                f"{path} is the log of another search, which differs in: {', '.join(others)}. "
+                f"{path} is the log of another search, which differs in: {', '.join(differences)}. "
                 "Give those as they were to resume it, or choose another path"
             )
         # If nothing worked, the cause has probably been put right since.
-        kept = log.trials if any(trial.value is not None for trial in log.trials) else []
-        if kept and others and "code" in log.search:
-            raise UsageError(
-                f"{path} is the log of an objective with other code. Choose another path or, if its values "
-                'still hold, delete the "code" entry in its first line'
-            )
+        usable = any(trial.value is not None for trial in log.trials) and not (code and others)
+        kept = log.trials if usable else []
         self._earlier = {trial.number: trial for trial in kept}
-        if others or kept != log.trials or not path.read_bytes().endswith(b"\n"):  # As a kill may leave it.
+        self.probes = _probes(kept) if probed and kept else set()
+        """The numbers of the trials that must be repeated and given to ``compare``."""
+        self.failures_hold = True
+        """False once a trial that had failed has succeeded."""
+        if (
+            kept != log.trials or (code and others) or not path.read_bytes().endswith(b"\n")
+        ):  # As after a kill.
             self._rewrite(search, kept)
+
+    def compare(self, logged: Trial, repeated: Trial) -> None:
+        if logged.value is None:
+            self.failures_hold = repeated.value is None
+        elif repeated.value is None or not math.isclose(logged.value, repeated.value, rel_tol=_ROUNDING):
+            now = f"fails ({repeated.error})" if repeated.value is None else f"gives {repeated.value!r}"
+            raise UsageError(
+                f"{self.path} is the log of another objective: trial {logged.number} gave {logged.value!r}, "
+                f"and now {now}. Choose another path or, if its values vary by chance, give noisy=True"
+            )
 
     def _rewrite(self, search: dict[str, Any], trials: list[Trial]) -> None:
         with replacing(self.path) as temporary:
@@ -151,3 +150,15 @@ class LogWriter:
     def append(self, trial: Trial) -> None:
         with self.path.open("ab") as file:
             file.write(as_json(trial) + b"\n")
+
+
+def _probes(trials: list[Trial]) -> set[int]:
+    """The lowest, the highest, some evenly between them, and the first that failed."""
+    firsts = [trial for trial in trials if trial.repeats is None]
+    # Of trials with one value, the earliest, which is the one that a search returns.
+    earliest = {trial.value: trial.number for trial in reversed(firsts) if trial.value is not None}
+    ranked = sorted(earliest.items())
+    steps = 2 + len(ranked) // _TRIALS_A_PROBE
+    chosen = {ranked[step * (len(ranked) - 1) // steps][1] for step in range(steps + 1) if ranked}
+    failed = [trial.number for trial in firsts if trial.value is None]
+    return chosen.union(failed[:1])

@@ -14,7 +14,7 @@ from sfumato.contracts.results import Table
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.execution.progress import progress_bar
-from sfumato.optimization.log import LogWriter, code_digest, identity_of
+from sfumato.optimization.log import LogWriter, identity_of
 from sfumato.optimization.loop import optimizer_of, run_search, whole_number
 from sfumato.optimization.spaces import space_of
 from sfumato.optimization.trial import Objective, Rows, Trial
@@ -79,6 +79,8 @@ def minimize(
     once: bool = False,
     workers: Any = 1,
     log: str | os.PathLike[str] | None = None,
+    identity: str | None = None,
+    noisy: bool = False,
     progress: bool = False,
     engine: Engine | None = None,
     **settings: Any,
@@ -91,8 +93,10 @@ def minimize(
     A list of dimensions gives the objective an array, and a mapping of them gives it a dict. A
     ``vectorized`` objective gets a generation: rows of points, or a dict of columns. With ``once``, a point
     that comes again is not evaluated again. ``workers`` is a number of threads, an ``Executor``, or a Dask
-    client or address, and never changes the result. The same ``log`` resumes a killed search. ``settings``
-    are the optimizer's parameters.
+    client or address, and never changes the result. ``settings`` are the optimizer's parameters.
+
+    The same ``log`` resumes a killed search, if the objective has the same ``identity`` (by default its name)
+    and gives the logged values again for a few trials. That test is left out if it is ``noisy``.
     """
     if not callable(objective):
         raise UsageError(f"the objective must be a function, not {objective!r:.60}")
@@ -104,9 +108,10 @@ def minimize(
     if log:
         if not isinstance(log, str | os.PathLike):
             raise UsageError(f"log takes the path of a file, not {log!r}; for a bar, give progress=True")
-        about = {"names": names, "objective": getattr(objective, "__name__", ""), "maximize": maximize}
-        identity = identity_of(configured, dimensions, budget, seed, **about, code=code_digest(objective))
-        writer = LogWriter(Path(log), identity)
+        name = getattr(objective, "__name__", "") if identity is None else identity
+        about = {"names": names, "objective": name, "maximize": maximize}
+        search = identity_of(configured, dimensions, budget, seed, **about)
+        writer = LogWriter(Path(log), search, probed=not noisy)
     if vectorized:
         objective = partial(_on_generation, objective, dimensions, names)
     with pool_of(workers) as pool, progress_bar(progress, "search", budget, "trial") as show:

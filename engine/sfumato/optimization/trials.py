@@ -1,5 +1,6 @@
 """All the trials of one search: running them a generation at a time, and what they found."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
@@ -96,6 +97,13 @@ class Trials:
     def _one_by_one(self, objective: Objective, candidates: Rows, arguments: Rows) -> list[Trial]:
         x = dict(enumerate(candidates, self.count))
         done = {n: trial for n in x if self._log and (trial := self._log.recall(n, x[n]))}
+        if self._log:
+            probes = {n: copy.copy(arguments[n - self.count]) for n in done if n in self._log.probes}
+            for numbers, answers in self._answers(objective, probes):
+                for number, trial in zip(numbers, answers.trials(0, numbers), strict=True):
+                    self._log.compare(done[number], trial)
+            if not self._log.failures_hold:
+                done = {n: trial for n, trial in done.items() if trial.value is not None}
         self.resumed += len(done)
         firsts = {n: self._first_with.setdefault(_key_of(x[n]), n) if self._once else n for n in x}
 

@@ -22,6 +22,8 @@ class Entry(NamedTuple):
     plugin: Plugin
     distribution: str
     version: str
+    installed: bool = True
+    """False if a program registered it."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.plugin.name!r} from {self.distribution}"

@@ -79,7 +79,7 @@ class Registry:
         changed: dict[str, list[Entry]] = {}
         for entry in entries:
             earlier = [e for e in self._claims.get(entry.plugin.name, []) if not _succeeds(entry, e)]
-            (claims := changed.setdefault(entry.plugin.name, earlier)).append(entry)
+            (claims := changed.setdefault(entry.plugin.name, earlier)).append(entry._replace(installed=False))
             if _contested(claims):
                 raise PluginError(_conflict(claims))
         self._claims |= changed

@@ -55,6 +55,7 @@ def summary(run: Run) -> dict[str, Any]:
         "failures": [failure._asdict() for failure in run.failures],
         "passed_over": run.strays,
         "leftovers": run.leftovers,
+        "unversioned": run.unversioned,
         "report": run.report and str(run.report),
     }
     return dict(strict_json(document))
@@ -96,6 +97,7 @@ def write_record(graph: "Graph", run: Run, path: Path) -> None:
         **summary(run),
         "tasks": tasks,
     }
+    document["strays"] = document.pop("passed_over")  # Its name in this version of the format.
     with recording(path) as temporary, temporary.open("w", encoding="utf-8") as file:
         # The inputs come last and a line at a time, since there may be millions.
         file.write(json.dumps(document, indent=2).removesuffix("\n}") + ',\n  "inputs": {')

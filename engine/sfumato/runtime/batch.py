@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     run: Run
 
     def as_document(self) -> dict[str, Any]:
-        failures = [{"file": failure.input, "cause": failure.cause} for failure in self.run.failures]
+        failures = [{"input": failure.input, "cause": failure.cause} for failure in self.run.failures]
         others = {"passed_over": self.run.strays, "leftovers": self.run.leftovers}
         return {"predictions": self.rows, "failures": failures, **others}
 

@@ -124,7 +124,7 @@ def test_the_values_that_a_closure_or_a_notebook_names_are_noticed(shop):
         graph.add("save", "write-images", graph.add("add", plugin, "images"), path="out")
         graph.run()
         assert level("out/0.png") == amount
-        assert graph.run().steps["state"][-1] == "cached"
+        assert graph.run().unversioned == {"steps": ["add"], "plugins": ["Add"]}
 
 
 def test_an_edited_rule_file_is_noticed(shop, cli, rng):

@@ -87,3 +87,18 @@ def test_onnx_runtime_loads_with_its_telemetry_off(monkeypatch, chosen, seen):
     monkeypatch.setattr(os, "environ", dict(chosen))
     monkeypatch.setattr(sessions, "require", lambda *_: os.environ["ORT_DISABLE_TELEMETRY"])
     assert sessions.load_runtime() == seen
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can file names be ASCII")
+def test_an_ascii_locale_gives_a_result_or_the_fix(shop):
+    def run(*arguments):
+        locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+        command = [sys.executable, "-m", "sfumato", *arguments]
+        return subprocess.run(command, env=os.environ | locale, capture_output=True, encoding="utf-8")
+
+    Path("g.yaml").write_text("steps: {images: {use: read-images, with: {path: föto}}}", encoding="utf-8")
+    (line,) = run("run", "g.yaml").stderr.splitlines()
+    assert "g.yaml:1" in line
+    assert "PYTHONUTF8=1" in line
+    Path("rows.csv").write_text("name,dx,dy\nZoë,1,2\n", encoding="utf-8")
+    assert "Zoë,1" in run("fuzzy", "eval", "fuzzy-sobel", "rows.csv").stdout

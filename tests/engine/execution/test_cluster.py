@@ -1,13 +1,16 @@
 import logging
 import os
 import sys
+import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
 import sfumato
-from studies import Fit, Fragile, Shift
+from studies import Fit, Fragile, Shift, note
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
@@ -101,3 +104,37 @@ def test_a_plugin_that_workers_lack_is_named_before_any_work(shop, address):
     graph.add("rows", Local, "images")
     with pytest.raises(sfumato.SfumatoError, match="install its package on every worker"):
         graph.run(scheduler=address)
+
+
+@pytest.mark.parametrize("work", ["images", "steps", "trials"])
+def test_a_lost_scheduler_is_one_line(shop, work, monkeypatch):
+    monkeypatch.setattr("sfumato.execution.cluster._SECONDS_TO_CONNECT", 1)
+    graph = shop.graph()
+    if work == "images":
+        graph.add("save", "write-images", graph.add("shift", Shift, "images", seconds=0.3), path="out")
+    else:
+        graph.add("fit", Fit, "images", seconds=0.5)
+    options = {"host": "127.0.0.1", "n_workers": 1, "threads_per_worker": 1, "processes": False}
+    with distributed.LocalCluster(
+        **options, protocol="tcp", dashboard_address=None, silence_logs=logging.CRITICAL
+    ) as doomed:
+
+        def objective(x):
+            note("trial")
+            time.sleep(0.3)
+            return x[0]
+
+        def stop_once_work_has_begun():
+            while not Path("log").exists():
+                time.sleep(0.01)
+            doomed.sync(doomed.scheduler.close)
+
+        Thread(target=stop_once_work_has_begun, daemon=True).start()
+        address = doomed.scheduler_address
+        start = partial(graph.run, scheduler=address)
+        if work == "trials":
+            start = partial(sfumato.minimize, objective, [(0, 1)], budget=20, workers=address, log="trials")
+        with pytest.raises(sfumato.SfumatoError, match="the Dask scheduler was lost"):
+            start()
+    if work == "trials":
+        assert all(trial.value is not None for trial in sfumato.read_search_log("trials").trials)

@@ -2,7 +2,6 @@ import json
 import math
 import pickle
 import random
-import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -88,7 +87,7 @@ def test_processes_and_dask_give_what_one_thread_does():
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 @pytest.mark.parametrize("cut", [0, 1, 9])
-def test_a_killed_search_resumes_and_repeats_no_finished_trial(optimizer, cut, tmp_path):
+def test_a_killed_search_resumes_and_repeats_only_three_trials(optimizer, cut, tmp_path):
     calls, log = [], tmp_path / "log.jsonl"
 
     def objective(point):
@@ -101,7 +100,7 @@ def test_a_killed_search_resumes_and_repeats_no_finished_trial(optimizer, cut, t
         minimize(objective, MIXED, optimizer, budget=30, log=log)
     log.write_bytes(log.read_bytes()[: -cut or None])
     resumed = minimize(objective, MIXED, optimizer, budget=30, log=log)
-    assert len(calls) == 31 + (cut > 1)
+    assert len(calls) == 31 + 3 + (cut > 1)
     assert course(resumed) == course(minimize(mixed, MIXED, optimizer, budget=30))
     assert resumed.details == {"size": resumed.x["n"]}
     assert [trial.value for trial in sfumato.read_search_log(log).trials] == resumed.table["value"]
@@ -127,15 +126,61 @@ def test_a_log_never_gives_the_values_of_another_objective(tmp_path):
     def run(objective, name):
         return minimize(objective, [(2, 2)], budget=3, log=tmp_path / name).value
 
+    def adding(amount):
+        return lambda x: x[0] + amount
+
+    class Adding:
+        def __init__(self, amount):
+            self.amount = amount
+
+        def __call__(self, x):
+            return x[0] + self.amount
+
     for name, first, second in [
         ("lambdas", lambda x: x[0] + 1, lambda x: x[0] + 2),
-        ("partials", partial(np.add, 1), partial(np.add, 2)),
+        ("closures", adding(1), adding(2)),
+        ("partials", partial(lambda to, x: x[0] + to["k"], {"k": 1}), partial(np.add, 2)),
+        ("objects", Adding(1), Adding(2)),
+        ("failing", Adding(1), Adding(None)),
     ]:
         assert run(first, name) == run(first, name) == 3
-        with pytest.raises(UsageError, match="an objective with other code"):
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(UsageError, match=r"another objective: trial 0 gave 3\.0, and now"):
             run(second, name)
-    (log := tmp_path / "lambdas").write_text(re.sub(r',"code":"\w+"', "", log.read_text()))
-    assert run(lambda x: 1 / 0, "lambdas") == 3
+        assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"vectorized": True}, {"maximize": True}])
+def test_a_change_at_the_optimum_alone_is_seen(tmp_path, options):
+    spoilt = []
+
+    def objective(x):
+        return np.sum(x, axis=-1) + np.isin(x[..., 0], spoilt)
+
+    options |= {"budget": 200, "log": tmp_path / "log"}
+    best = minimize(objective, BOX, "random", **options)
+    assert minimize(objective, BOX, "random", **options).value == best.value
+    spoilt.append(best.x[0])
+    with pytest.raises(UsageError, match="another objective"):
+        minimize(objective, BOX, "random", **options)
+
+
+def test_a_noisy_objective_is_known_by_its_identity(tmp_path, rng):
+    run = partial(minimize, lambda x: rng.random(), BOX, budget=5, log=tmp_path / "log")
+    assert run(identity="a").value == run(identity="a", noisy=True).value
+    with pytest.raises(UsageError, match="differs in: objective"):
+        run(identity="b", noisy=True)
+    with pytest.raises(UsageError, match="noisy=True"):
+        run(identity="a")
+
+
+def test_failures_that_were_put_right_are_tried_again(tmp_path):
+    def run(mended, **options):
+        return minimize(lambda x: x[0] if mended or x[0] > 0 else None, BOX, budget=90, **options)
+
+    assert run(False, log=tmp_path / "log").failures
+    for _ in range(2):
+        assert run(True, log=tmp_path / "log").table["value"] == run(True).table["value"]
 
 
 def test_a_search_in_which_all_failed_starts_again_once_the_cause_is_gone(tmp_path):

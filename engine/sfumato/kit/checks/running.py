@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from sfumato.cache.imports import is_installed
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import MissingExtraError, SfumatoError, UsageError
 from sfumato.kit.checks.catalogue import checks_of
@@ -85,7 +84,8 @@ def _described(error: BaseException) -> str:
 
 def _is_the_authors(file: Path) -> bool:
     engine, library = Path(__file__).parents[2], Path(traceback.__file__).parent
-    return file.is_file() and not is_installed(file) and {engine, library}.isdisjoint(file.parents)
+    installed = "site-packages" in file.parts or "dist-packages" in file.parts
+    return file.is_file() and not installed and {engine, library}.isdisjoint(file.parents)
 
 
 def check_plugin(
