@@ -1,9 +1,8 @@
-"""Reading named columns of numbers from a CSV file, as spreadsheets and people save it."""
+"""Reading a CSV file, as spreadsheets and people save it. Every command and step reads tables here."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -16,10 +15,12 @@ from numpy.typing import NDArray
 from sfumato.contracts.results import Table
 from sfumato.errors import InputError
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
+_SEPARATORS = ",;\t|"
+_DECLARED_SEPARATOR = re.compile(r"sep=(.)\s*", re.IGNORECASE)  # Excel's optional first line
 _HEADER_WITHIN = 100
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _CODE = re.compile(r"0\d|.*_")
+_WHOLE = re.compile(r"[-+]?[0-9]{1,400}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -32,106 +33,166 @@ class Sheet(NamedTuple):
     separator: str
 
 
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """Without the empty ones at its end."""
+    width: int
+
+
 def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
-    """The header is the first line that has all of ``names``, in any letter case, with any separator."""
+    """The header is the first line that has all of ``names``, in any letter case."""
     try:
         lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
-        separator, header_line, header = _find_header(lines, names, path) if names else _likeliest(lines)
-        body = [
-            (line, cells)
-            for line, cells in _rows(lines[header_line:], separator, header_line)
-            if cells != header
-        ]
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except csv.Error as error:
-        raise InputError(f"{path}: not a CSV file: {error}") from None
+    separators = _SEPARATORS + " " if names else _SEPARATORS
+    if lines and (declared := _DECLARED_SEPARATOR.fullmatch(lines[0])):
+        separators, lines[0] = declared[1], "\n"
+    separator, start = (
+        _header_with(names, lines, separators, path) if names else _header(lines, separators, path)
+    )
+    first, *body = list(_rows(lines, separator, path, start)) or [_Row(1, [], 0)]
+    header = first.cells
+    if len(header) > 1 or names:  # Files that were joined repeat their header.
+        body = [row for row in body if row.cells != header]
     if not body:
         raise InputError(f"{path}: there are no rows below the header")
-    for line, cells in body:
+    places = [_place(header, name, path) for name in names]
+    for line, cells, width in body:
         # Between spaces, an empty cell cannot be told from a missing one.
-        if len(cells) > len(header) or (separator == " " and len(cells) < len(header)):
+        least = len(header) if separator == " " else min(places, default=0) + 1
+        if len(cells) > len(header) or width < least:
             raise InputError(f"{path}:{line}: the row has {len(cells)} cells, and the header {len(header)}")
         cells += [""] * (len(header) - len(cells))
-    places = [_place(header, name, path) for name in names]
-    columns = [[(line, cells[place]) for line, cells in body] for place in places]
-    marks = _decimal_marks([text for column in columns for _, text in column], separator)
+    _check_no_units(body, places or range(len(header)), path)
+    marks = _decimal_marks([row.cells[place] for place in places for row in body], separator)
     numbers = {
-        name: np.array([_number(text, marks, f"{path}:{line}: {name}") for line, text in column])
-        for name, column in zip(names, columns, strict=True)
+        name: np.array([_number(row.cells[place], marks, f"{path}:{row.line}: {name}") for row in body])
+        for name, place in zip(names, places, strict=True)
     }
-    return Sheet(
-        [names[places.index(n)] if n in places else title for n, title in enumerate(header)],
-        [cells for _, cells in body],
-        numbers,
-        separator,
-    )
+    titles = [names[places.index(n)] if n in places else title for n, title in enumerate(header)]
+    if titles.count("") > 1:
+        titles = [title or f"column {n}" for n, title in enumerate(titles, 1)]
+    return Sheet(titles, [row.cells for row in body], numbers, separator)
 
 
 def read_table(path: str | Path) -> Table:
     """Every column of a CSV file. One that holds only plain numbers gives numbers; an empty cell is None."""
-    sheet = read_sheet(Path(path), ())
-    places = {name: _place(sheet.header, name, Path(path)) for name in sheet.header if name}
-    columns = {name: _typed([row[at] for row in sheet.rows], sheet.separator) for name, at in places.items()}
+    sheet, columns = read_sheet(Path(path), ()), {}
+    for name in sheet.header:
+        place = _place(sheet.header, name, Path(path))
+        cells = [row[place] for row in sheet.rows]
+        if name or any(cells):
+            columns[name] = _typed(cells, sheet.separator)
     return Table(dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
 
 
-def _typed(cells: list[str], separator: str) -> list[Any]:
-    if not any(map(_CODE.match, cells)):
-        with suppress(ValueError):
-            return [int(cell) if cell else None for cell in cells]
-        with suppress(InputError):
-            marks = _decimal_marks(cells, separator)
-            return [None if cell.casefold() in _MISSING else _number(cell, marks, "") for cell in cells]
-    return [cell or None for cell in cells]
+def _rows(lines: Sequence[str], separator: str, path: Path, start: int = 1) -> Iterator[_Row]:
+    """The rows that have something in them, from the line ``start`` on."""
+    reader = csv.reader(lines[start - 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    line = start
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield _Row(line, cells, len(row))
+            line = start + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}:{line}: a quote in line {line} is not closed at the end of its cell ({error}); "
+            'close it, and write a quote inside a cell as ""'
+        ) from None
 
 
-def _decimal_marks(texts: list[str], separator: str) -> set[str]:
-    marks = {mark for mark in ".," if any(mark in text and not _GROUPED.fullmatch(text) for text in texts)}
-    # Where nothing else tells, a point is decimal unless the separator suggests a decimal comma.
-    return marks or (set() if separator == ";" else {"."})
+def _top_rows(lines: Sequence[str], separator: str, path: Path) -> list[_Row]:
+    """The first rows, as far as they can be read with this separator."""
+    rows = []
+    with suppress(InputError):
+        for row in islice(_rows(lines, separator, path), _HEADER_WITHIN):
+            rows.append(row)
+    return rows
 
 
-def _likeliest(lines: Sequence[str]) -> tuple[str, int, list[str]]:
-    """With no names to look for: the separator that parts the most rows alike, and its first parted row."""
-    readings = {separator: list(_rows(lines[:_HEADER_WITHIN], separator)) for separator in "\t;,|"}
-    parted = {separator: [row for row in rows if len(row[1]) > 1] for separator, rows in readings.items()}
-    best = max(parted, key=lambda s: max(Counter(len(cells) for _, cells in parted[s]).values(), default=0))
-    return best, *(parted[best] or readings[best] or [(0, [])])[0]
-
-
-def _rows(lines: Sequence[str], separator: str, first_line: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The rows that have something in them, each after the number of its last line."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield first_line + reader.line_num, cells
-
-
-def _find_header(lines: Sequence[str], names: Sequence[str], path: Path) -> tuple[str, int, list[str]]:
+def _header_with(names: Sequence[str], lines: Sequence[str], separators: str, path: Path) -> tuple[str, int]:
+    """The separator and the line that give a column for each name."""
     wanted = {name.casefold() for name in names}
     candidates = [
-        (len(wanted & {cell.casefold() for cell in cells}), -line, separator, cells)
-        for separator in _SEPARATORS
-        for line, cells in islice(_rows(lines[:_HEADER_WITHIN], separator), _HEADER_WITHIN)
+        (wanted - {cell.casefold() for cell in row.cells}, row, separator)
+        for separator in separators
+        for row in _top_rows(lines, separator, path)
     ]
-    found, line, separator, cells = max(candidates, key=lambda c: c[:2], default=(0, 0, "", []))
-    if found < len(wanted):
-        missing = [name for name in names if name.casefold() not in map(str.casefold, cells)]
-        raise InputError(
-            f"{path}: no column is headed {', '.join(map(repr, missing))}; the header must name every input"
-        )
-    # A lone column has no separator to find, and its commas can only be decimal.
-    return (
-        (";" if len(cells) == 1 and any("," in text for text in lines[-line:]) else separator),
-        -line,
-        cells,
+    missing, header, separator = min(
+        candidates, key=lambda c: (len(c[0]), c[1].line), default=(wanted, _Row(1, [], 0), "")
     )
+    if missing:
+        listed = ", ".join(repr(name) for name in names if name.casefold() in missing)
+        raise InputError(f"{path}: no column is headed {listed}; the header must name every input")
+    # A lone column has no separator to find, and its commas can only be decimal.
+    if header.width == 1 and len(separators) > 1 and any("," in line for line in lines[header.line :]):
+        separator = ";"
+    return separator, header.line
+
+
+def _header(lines: Sequence[str], separators: str, path: Path) -> tuple[str, int]:
+    """The separator that parts a header and every row below it soonest, and that header's line."""
+    tables: dict[str, list[_Row]] = {}
+    parts_first_row = []
+    top = {separator: _top_rows(lines, separator, path) for separator in separators}
+    for separator, rows in top.items():
+        start = next((n for n, row in enumerate(rows) if len(row.cells) > 1), len(rows))
+        table = rows[start:]
+        if table and start == 0:
+            parts_first_row.append(separator)
+        is_table = len(table) > 1 and not any(map(_is_number, table[0].cells[:1] if start else []))
+        if is_table and all(row.width > 1 and len(row.cells) <= len(table[0].cells) for row in table):
+            tables[separator] = table
+    soonest = min((table[0].line for table in tables.values()), default=None)
+    fitting = [s for s, table in tables.items() if table[0].line == soonest] or parts_first_row
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path}: its cells could be parted by {' or by '.join(map(repr, fitting))}; "
+            f"say which in a first line such as sep={fitting[-1]}"
+        )
+    if not fitting:  # One column, in which a comma is decimal if it stands in a number.
+        rows = top[separators[0]][1:]
+        decimal = len(separators) > 1 and all(
+            len(r.cells) == 1 or _is_number(",".join(r.cells)) for r in rows
+        )
+        has_commas = any(len(row.cells) > 1 for row in rows)
+        return ";" if decimal and has_commas else separators[0], 1
+    (separator,) = fitting
+    if separator not in tables or separator in parts_first_row:
+        return separator, 1
+    header, *body = tables[separator]
+    title = [row for row in top[separator] if row.line < header.line][-1]
+    set_off = title.width > 1 or title.line < header.line - 1 or len(separators) == 1
+    if not set_off and not any(_is_number(cell) for row in body for cell in row.cells):
+        raise InputError(
+            f"{path}:{header.line}: this may be a header below a title, or a row of a single column; "
+            f"put an empty line below the title, or quotes around cells with {separator!r}"
+        )
+    return separator, header.line
+
+
+def _check_no_units(body: Sequence[_Row], places: Sequence[int], path: Path) -> None:
+    """Units below the header would be taken for missing values, or would turn numbers into text."""
+    first, *others = body
+    if any(_is_number(first.cells[place]) for place in places):
+        return
+    for place in places:
+        unit, below = first.cells[place], [row.cells[place] for row in others]
+        known = [cell for cell in below if cell.casefold() not in _MISSING]
+        is_unit = unit == "-" or unit.casefold() not in _MISSING
+        if is_unit and unit not in below and known and all(map(_is_number, known)):
+            raise InputError(
+                f"{path}:{first.line}: {unit!r} stands above numbers, so this looks like a row of units; "
+                "remove the row, or leave the cell empty if its value is missing"
+            )
 
 
 def _place(header: list[str], name: str, path: Path) -> int:
@@ -142,13 +203,48 @@ def _place(header: list[str], name: str, path: Path) -> int:
     return places[0]
 
 
+def _typed(cells: list[str], separator: str) -> list[Any]:
+    """Numbers, if every cell that is not missing is one and no digit is lost; otherwise text."""
+    known = [cell for cell in cells if cell.casefold() not in _MISSING]
+    whole = [cell for cell in known if _WHOLE.fullmatch(cell)]
+    values: dict[str, Any] = {cell: cell for cell in cells if cell}
+    if known and not any(map(_CODE.match, known)):
+        if len(whole) == len(known):
+            values = {cell: int(cell) for cell in whole}
+        elif all(float(cell) == int(cell) for cell in whole):
+            marks = _decimal_marks(known, separator)
+            with suppress(InputError):
+                values = {cell: _number(cell, marks, "") for cell in known}
+    elif all(cell.casefold() in ("", "nan") for cell in cells):
+        values = {}
+    return [values.get(cell) for cell in cells]
+
+
+def _decimal_marks(texts: list[str], separator: str) -> set[str]:
+    marks = {mark for mark in ".," if any(mark in text and not _GROUPED.fullmatch(text) for text in texts)}
+    # Where nothing else tells, a point is decimal unless the separator suggests a decimal comma.
+    return marks or (set() if separator == ";" else {"."})
+
+
+def _plain(text: str) -> str:
+    """As ``float`` takes it, which would also take 1_000."""
+    return text.replace("_", " ").replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return not np.isnan(float(_plain(text)))
+    except ValueError:
+        return False
+
+
 def _number(text: str, decimal_marks: set[str], where: str) -> float:
-    if _GROUPED.fullmatch(text) and text[-4] not in decimal_marks:
+    if _GROUPED.fullmatch(text) and decimal_marks != {text[-4]}:
         raise InputError(
             f"{where} is {text!r}, whose {text[-4]!r} may group thousands; write it without grouping"
         )
     try:
-        return float(text.replace("_", " ").replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return float(_plain(text))
     except ValueError:
         if text.casefold() in _MISSING:
             return np.nan
