@@ -77,6 +77,10 @@ class OutputSet:
         """The least, the mean and the greatest ``x`` at which the set is highest; NaN if it is empty."""
         return self._aggregate.maxima if self.has_shapes else sweeps.swept_maxima(self._run)
 
+    def within(self, low: float, high: float) -> "OutputSet":
+        """The same shapes on a part of the range."""
+        return replace(self, _output=replace(self._output, range=(low, high)))
+
     def degree(self, x: Value) -> Value:
         """The aggregated membership of ``x``."""
         return self._aggregate.degree(x)

@@ -37,6 +37,34 @@ def bisector(concluded: OutputSet) -> Value:
     return np.where(total > 0, x, np.nan)
 
 
+def outermost_of_maximum(concluded: OutputSet) -> Value:
+    """The maximum that is furthest from 0; of two, the negative one."""
+    first, _, last = concluded.maxima
+    return np.where(abs(first) + _tie(concluded) >= abs(last), first, last)
+
+
+def innermost_of_maximum(concluded: OutputSet) -> Value:
+    """The maximum that is nearest to 0; of two, the negative one."""
+    (first, _, last), (low, high) = concluded.maxima, concluded.range
+    if not concluded.has_shapes:
+
+        def nearer(cell: Cell, height: Value, x: Value) -> tuple[Value, Value]:
+            better = (cell.degree > height) | ((cell.degree == height) & (abs(cell.x) < abs(x)))
+            return np.maximum(cell.degree, height), np.where(better, cell.x, x)
+
+        return concluded.fold(nearer, 0.0, np.nan)[1]
+    if low >= 0 or high <= 0:
+        return first if low >= 0 else last
+    below, above = concluded.within(low, 0).maxima[2], concluded.within(0, high).maxima[0]
+    between = np.where(-below <= above + _tie(concluded), below, above)
+    return np.where(last <= 0, last, np.where(first < 0, between, first))
+
+
+def _tie(concluded: OutputSet) -> float:
+    """Maxima are found only this exactly, and rounding must not decide between symmetric ones."""
+    return 1e-4 * (concluded.range[1] - concluded.range[0]) if concluded.has_shapes else 0.0
+
+
 def _weighted_totals(concluded: OutputSet) -> tuple[Value, Value]:
     # A value may be undefined where its rule does not fire.
     products = [
@@ -111,4 +139,6 @@ DEFUZZIFIERS: dict[str, Callable[[OutputSet], Value]] = {
     "smallest_of_maximum": lambda concluded: concluded.maxima[0],
     "mean_of_maximum": lambda concluded: concluded.maxima[1],
     "largest_of_maximum": lambda concluded: concluded.maxima[2],
+    "innermost_of_maximum": innermost_of_maximum,
+    "outermost_of_maximum": outermost_of_maximum,
 }

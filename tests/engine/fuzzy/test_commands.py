@@ -1,6 +1,7 @@
 """``sfumato fuzzy`` and ``sfumato export`` on rule bases."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -122,3 +123,24 @@ def test_a_rule_base_exports_as_a_system_unless_it_is_bound_to_pixels(cli, rules
     assert input_names(tmp_path / "bound.yaml") == ["image"]
     assert input_names(tmp_path / "bound.yaml", "--as", "system") == ["dx", "dy"]
     assert input_names("fuzzy-sobel-rules") == ["dx", "dy"]
+
+
+@pytest.mark.parametrize("suffix", [".fis", ".fll", ".fcl"])
+@pytest.mark.parametrize("name", ["fuzzy-sobel", "fuzzy-prewitt-monotone", "fuzzy-mg"])
+def test_a_converted_detector_gives_the_same_maps(cli, tmp_path, rng, name, suffix):
+    # On a steep bowl no gradient is 0, so each term's low counts.
+    image = (np.square(np.indices((9, 11)) + 3).sum(axis=0) * 0.7 + rng.integers(0, 3, (9, 11))).astype(
+        np.uint8
+    )
+    system, out = sfumato.FuzzySystem.load(name), tmp_path / f"out{suffix}"
+    replace(system, binding=replace(system.binding, smoothing=1)).save(tmp_path / "own.yaml")
+    assert cli("fuzzy", "convert", tmp_path / "own.yaml", "-o", out).exit_code == 0
+    expected = sfumato.detect(image, name, smoothing=1, exact=True)
+    np.testing.assert_allclose(sfumato.detect(image, out, exact=True), expected, atol=1e-4)
+
+
+def test_a_term_that_was_edited_after_converting_stays_edited(tmp_path):
+    sfumato.FuzzySystem.load("fuzzy-sobel").save(out := tmp_path / "out.fll")
+    out.write_text(out.read_text().replace("low Gaussian 0 0.25", "low Gaussian 0 0.1", 1))
+    text = sfumato.FuzzySystem.load(out).text
+    assert (text.count("low: gaussian(0, 0.1)"), text.count("low: gaussian(low, high / 4)")) == (1, 1)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sfumato.fuzzy.vocabulary import Vocabulary
 
 MODULE_OF_SUFFIX = {".yaml": "native", ".yml": "native", ".fis": "fis", ".fll": "fll", ".fcl": "fcl"}
+_COMMENT_MARKERS = {".fis": "%", ".fll": "#", ".fcl": "//"}
 MAX_BYTES = 32 * 2**20
 _NOT_UTF_8 = "not UTF-8 text; save the file as UTF-8"
 
@@ -34,12 +35,15 @@ def read_text(path: Path) -> str:
 
 
 def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySystem":
+    from sfumato.fuzzy.formats.detector_comment import with_detector
     from sfumato.fuzzy.syntax import DefinitionError
 
     try:
         if "\0" in text:
             raise DefinitionError(_NOT_UTF_8, text.count("\n", 0, text.index("\0")) + 1)
         system: FuzzySystem = _format_of(path).read(text, vocabulary)
+        if path.suffix.lower() in _COMMENT_MARKERS:
+            system = with_detector(system, text)
         for variable in (*system.inputs, *system.outputs):
             for name, line in ((variable.name, variable.line), *((t.name, t.line) for t in variable.terms)):
                 if "\N{REPLACEMENT CHARACTER}" in name:
@@ -52,9 +56,12 @@ def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySyste
 
 
 def write_system(system: "FuzzySystem", path: Path) -> None:
+    from sfumato.fuzzy.formats.detector_comment import detector_comment
     from sfumato.fuzzy.syntax import at
 
     with at(None, f"cannot write {path}"):
         text = _format_of(path).write(system)
+    if marker := _COMMENT_MARKERS.get(path.suffix.lower()):
+        text = detector_comment(system, marker) + text
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8")

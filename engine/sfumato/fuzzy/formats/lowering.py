@@ -28,6 +28,9 @@ from sfumato.fuzzy.vocabulary import normal
 
 V = TypeVar("V", bound=Variable)
 
+# The parameters whose sign changes nothing. Training can make them negative, which other tools refuse.
+_WIDTHS = {"gaussian": (1,), "gaussian_product": (1, 3), "bell": (1,)}
+
 
 class Shape(NamedTuple):
     name: str
@@ -40,8 +43,6 @@ def lowered(system: FuzzySystem) -> FuzzySystem:
     for variable in system.inputs:
         if variable.value is not None:
             raise DefinitionError(f"the format has no computed inputs such as {variable.name!r}")
-    if system.binding and system.binding.smoothing:
-        raise DefinitionError("the format has no place for the detector's smoothing; keep it as .yaml")
     with np.errstate(all="ignore"):
         inputs = tuple(with_numbers(variable, system) for variable in system.inputs)
         outputs = tuple(_lowered_output(with_numbers(output, system), system) for output in system.outputs)
@@ -149,7 +150,10 @@ def as_shape(expression: Expression) -> Shape | None:
             return shape and shape._replace(height=shape.height * height)
         case Call(name, arguments) if name not in FUNCTIONS:
             parameters = tuple(argument for argument in arguments if isinstance(argument, float))
-            return Shape(normal(name), parameters) if len(parameters) == len(arguments) else None
+            if len(parameters) < len(arguments):
+                return None
+            widths = _WIDTHS.get(normal(name), ())
+            return Shape(normal(name), tuple(abs(p) if n in widths else p for n, p in enumerate(parameters)))
     return None
 
 

@@ -53,7 +53,7 @@ def from_definition(definition: Any, vocabulary: Vocabulary) -> FuzzySystem:
         tuple(_block(shared | block) for block in blocks),
         _text(keys.get("name", ""), "name"),
         tuple((str(name), _number(value, name)) for name, value in keys.get("constants", {}).items()),
-        _binding(keys["detector"]) if "detector" in keys else None,
+        read_binding(keys["detector"]) if "detector" in keys else None,
         vocabulary,
     )
 
@@ -136,7 +136,7 @@ def _rules(sentences: Any) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
-def _binding(definition: Any) -> Binding:
+def read_binding(definition: Any) -> Binding:
     keys = _keys(definition, "detector", ("features", "adapt", "smoothing"))
     features = tuple(_word(feature, "a feature") for feature in _list(keys.get("features", []), "features"))
     if not 0 <= (smoothing := _number(keys.get("smoothing", 0), "smoothing")) <= MAX_SMOOTHING:

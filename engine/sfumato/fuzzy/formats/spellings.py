@@ -64,6 +64,17 @@ _DEFUZZIFIERS: dict[str, tuple[str, ...]] = {
 }
 WEIGHTED = ("weighted_average", "weighted_sum")
 
+
+def by_magnitude(defuzzifier: str, bounds: tuple[float, float]) -> str:
+    """What MATLAB and Octave do under this name on this range: their som and lom go by absolute value."""
+    if defuzzifier not in ("smallest_of_maximum", "largest_of_maximum") or bounds[0] >= 0:
+        return defuzzifier
+    is_smallest = defuzzifier == "smallest_of_maximum"
+    if bounds[1] <= 0:
+        return "largest_of_maximum" if is_smallest else "smallest_of_maximum"
+    return "innermost_of_maximum" if is_smallest else "outermost_of_maximum"
+
+
 DUAL_S_NORMS = {
     "minimum": "maximum",
     "product": "probabilistic_sum",

@@ -1,8 +1,10 @@
 import math
+import re
 
 import pytest
 
 from rule_files import FAN, FCL, MAMDANI, ROW, edited
+from sfumato import FuzzySystem, InputError
 
 FIRST_RULE = "RULE 1 : IF heat IS cool THEN fan IS slow;"
 BY_FUZZYLITE = "//Code automatically generated with fuzzylite 6.0.\n"
@@ -54,7 +56,7 @@ def test_words_that_fuzzylite_means_otherwise(load):
     [
         ("IF NOT HEAT IS Cool THEN fan IS slow", 0.75),
         ("IF NOT (heat IS cool OR damp IS wet)\n THEN (fan IS slow) WITH 0.5", 0.25),
-        ("IF heat IS warm OR heat IS cool\n AND damp IS NOT wet THEN fan IS slow", 0.75),
+        ("IF heat IS warm OR (heat IS cool\n AND damp IS NOT wet) THEN fan IS slow", 0.75),
         ("IF heat IS cool THEN fan IS fast WITH 0.1, fan IS slow WITH trust", 0.2),
     ],
 )
@@ -133,3 +135,52 @@ def test_an_upright_edge_at_zero(load):
     text = edited(MAMDANI[".fcl"], "TRIAN 0 10 20", "(0, 0) (0, 1) (30, 0)", "(0 .. 100)", "(-10 .. 100)")
     assert fan(load, text=text, row={"heat": 5, "damp": 0}) == pytest.approx(10, abs=1e-3)
     assert fan(load, "(0, 0) (1, 1)", "(0, 1) (0, 0)", row={"heat": 25, "damp": 0}) == mean(0.25, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("condition", "standard", "leftward"),
+    [
+        ("A OR B AND C", "A OR (B AND C)", "(A OR B) AND C"),
+        ("A AND B or C and A OR B", "A AND B or (C and A) OR B", "(A AND B or C) and A OR B"),
+    ],
+)
+def test_an_or_before_an_and_is_refused_with_both_bracketings(load, condition, standard, leftward):
+    def spelled(text):
+        words = {"A": "heat IS warm", "B": "heat IS cool", "C": "damp IS wet"}
+        return re.sub(r"\b[ABC]\b", lambda letter: words[letter[0]], text)
+
+    with pytest.raises(InputError, match=re.escape(f"IF {spelled(standard)}  or  IF {spelled(leftward)}")):
+        fan(load, "IF heat IS cool", f"IF {spelled(condition)}")
+    assert fan(load, "IF heat IS cool", f"IF {spelled('B AND C OR B')}") == FAN
+    assert fan(load, "IF heat IS cool", f"IF {spelled('A OR B AND C')}", text=BY_FUZZYLITE + FCL) == mean(
+        0.75, 0.5
+    )
+
+
+def test_functions_of_equal_value_are_accumulated_as_one(load):
+    twin = "TERM twin := FUNCTION 2 + heat * 2;\n  METHOD"
+    rule = "RULE 3 : IF heat IS cool THEN fan IS twin;\nEND_RULEBLOCK"
+    assert fan(load, "METHOD", twin, "END_RULEBLOCK", rule) == FAN
+    assert fan(load, "METHOD", twin, "END_RULEBLOCK", rule, "ACCU : MAX", "ACCU : SUM") == mean(0.25, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("TERM warm", "TERM cool := (0, 1) (5, 0);\n  TERM warm", "line 10 and on line 11"),
+        ("ACCU : MAX;", "AND : PROD;\n  ACCU : MAX;", "line 24 and on line 25"),
+        ("DEFAULT", "METHOD : COG;\n  DEFAULT", "line 19 and on line 20"),
+    ],
+)
+def test_what_is_said_twice_is_refused_with_both_lines(refused, old, new, cause):
+    refused(".fcl", edited(FCL, old, new), new, cause)
+
+
+def test_functions_are_written_in_jfuzzylogics_dialect(load, tmp_path):
+    system = load(
+        ".fcl", edited(FCL, "END_RULEBLOCK", "RULE 3 : IF damp IS wet THEN fan IS fast;\nEND_RULEBLOCK")
+    )
+    system.save(out := tmp_path / "out.fcl")
+    assert "fuzzylite" not in out.read_text()
+    assert "METHOD : COGF;" in out.read_text()
+    assert FuzzySystem.load(out).evaluate(ROW)["fan"] == FAN

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rule_files import FAN, FIS, MAMDANI, ROW, edited
-from sfumato import FuzzySystem
+from sfumato import FuzzySystem, InputError
 
 
 def fan(load, *changes, text=FIS, row=ROW):
@@ -120,8 +120,6 @@ def test_type_2(load, tmp_path):
         ("AndMethod='min'", "AndMethod='myand'", "unknown t-norm"),
         ("DefuzzMethod='wtaver'", "DefuzzMethod='centroid'", "Sugeno"),
         ("Type='sugeno'", "Type='hybrid'", "save the system as .fll"),
-        ("NumMFs=1", "NumMFs=1e9", "cut short"),
-        ("NumRules=2", "NumRules=3", "cut short"),
         ("Range=[0 100]", "LockPrevious=1\nRange=[0 100]", "no state"),
         ("Range=[0 100]", "Rnage=[0 100]", "did you mean 'Range'"),
         ("[2 0 2]", "[2 0 2 1]", "takes 3 or 2"),
@@ -132,6 +130,62 @@ def test_type_2(load, tmp_path):
 )
 def test_refusals(refused, old, new, cause):
     refused(".fis", edited(FIS, old, new), new, cause)
+
+
+@pytest.mark.parametrize(("old", "new"), [("NumMFs=1", "NumMFs=1e9"), ("NumRules=2", "NumRules=3")])
+def test_a_stale_count_is_reported_and_the_listed_entries_are_used(load, capsys, old, new):
+    assert fan(load, old, new) == FAN
+    assert f"the count is wrong: {new.partition('=')[0]} is" in capsys.readouterr().err
+
+
+def test_a_file_that_lost_its_end_or_a_term_is_refused(refused):
+    for end in "[Rules]", "2 1, 2":
+        refused(
+            ".fis", edited(FIS[: FIS.index(end) + len(end)], "Rules=2", "Rules=3"), "NumRules", "cut short"
+        )
+    refused(".fis", edited(FIS, "MF1='cool':'trapmf',[-1 0 10 30]\n", ""), "MF2='warm'", "MF1 is missing")
+
+
+def test_terms_count_by_their_order(load, refused):
+    assert fan(load, "MF2='warm'", "MF1='warm'") == fan(load, "MF2='warm'", "MF5='warm'") == FAN
+    swapped = edited(FIS, "MF1='cool'", "MF2='cool'", "MF2='warm'", "MF1='warm'")
+    refused(".fis", swapped, "MF2='cool'", "order of their numbers")
+
+
+@pytest.mark.parametrize("bounds", ["-10 10", "-10 0"])
+@pytest.mark.parametrize("method", ["som", "lom"])
+def test_som_and_lom_go_by_absolute_value(load, tmp_path, rng, method, bounds):
+    x = np.linspace(*map(float, bounds.split()), 20001)
+    for _ in range(6):
+        corners = np.sort(rng.uniform(x[0], x[-1], (2, 4)))
+        text = edited(
+            MAMDANI[".fis"],
+            *("centroid", method, "[0 100]", f"[{bounds}]", "AggMethod='sum'", "AggMethod='max'"),
+            *("'trimf',[0 10 20]", f"'trapmf',{corners[0]}", "'trimf',[80 90 100]", f"'trapmf',{corners[1]}"),
+            *("1 0, 1", "2 1, 1"),
+        )
+        tops = x[np.any([(b <= x) & (x <= c) for _, b, c, _ in corners], axis=0)]
+        expected = (min if method == "som" else max)(tops, key=abs)
+        load(".fis", text).save(tmp_path / "again.fis")
+        for system in load(".fis", text), FuzzySystem.load(tmp_path / "again.fis"):
+            assert system.evaluate(ROW)["fan"] == pytest.approx(expected, abs=0.1)
+
+
+def test_a_signed_least_maximum_is_not_written_as_som(load, tmp_path):
+    system = load(".fll", edited(MAMDANI[".fll"], "Centroid", "SmallestOfMaximum", "range: 0 100", "range: -100 100"))
+    with pytest.raises(InputError, match="absolute value"):
+        system.save(tmp_path / "out.fis")
+
+
+def test_a_negative_width_is_written_positive(load, tmp_path):
+    system = load(
+        ".fis",
+        edited(FIS, "'trapmf',[-1 0 10 30]", "'gaussmf',[-5 20]", "'trimf',[0 1 2]", "'gbellmf',[-1 2 1]"),
+    )
+    system.save(out := tmp_path / "out.fcl")
+    assert "GAUSS 20 5;" in out.read_text()
+    assert "GBELL 1 2 1;" in out.read_text()
+    assert FuzzySystem.load(out).evaluate(ROW) == pytest.approx(system.evaluate(ROW))
 
 
 def test_refusals_that_show_on_another_line(refused):

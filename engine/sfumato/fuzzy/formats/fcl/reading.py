@@ -7,15 +7,17 @@ from dataclasses import dataclass, field, replace
 from sfumato.errors import unknown
 from sfumato.fuzzy.expressions import Call, Expression, Name
 from sfumato.fuzzy.formats import fields
-from sfumato.fuzzy.formats.fcl.rule_blocks import norm, read_rule_block, setting, word
+from sfumato.fuzzy.formats.fcl.rule_blocks import check_said_once, norm, read_rule_block, setting, word
 from sfumato.fuzzy.formats.fcl.statements import NAME, Block, split_blocks
 from sfumato.fuzzy.formats.fcl.terms import is_fuzzylite_term, read_membership, span
 from sfumato.fuzzy.formats.fuzzylite.rules import check_firing_order, enabled, interpreted
 from sfumato.fuzzy.formats.fuzzylite.terms import as_degrees, check_defuzzification_order
+from sfumato.fuzzy.formats.lowering import as_linear
 from sfumato.fuzzy.formats.naming import distinct, matched, with_original_names
-from sfumato.fuzzy.formats.rewriting import conclusions, statements, with_names
+from sfumato.fuzzy.formats.rewriting import conclusions, statements, with_names, with_statements
 from sfumato.fuzzy.formats.spellings import WEIGHTED
 from sfumato.fuzzy.parts import Input, Output, RuleBlock, Term
+from sfumato.fuzzy.rules import Is
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Vocabulary
@@ -68,13 +70,14 @@ def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
     blocks, accumulations = [], []
     for part in parts:
         if part.kind == "RULEBLOCK":
-            block, accumulation = read_rule_block(part, constants)
+            block, accumulation = read_rule_block(part, constants, by_fuzzylite)
             block = matched(block, (*inputs, *outputs), str.casefold)
             blocks.append(interpreted(block, disabled) if by_fuzzylite else enabled(block, disabled))
             accumulations.append(accumulation)
     outputs = _accumulated(outputs, blocks, accumulations, by_fuzzylite)
     if not by_fuzzylite:
         _check_no_output_is_tested(blocks, outputs)
+        blocks = _joining_equal_values(blocks, outputs, given)
     check_firing_order(blocks)
     check_defuzzification_order(inputs, outputs)
     return with_original_names(FuzzySystem(inputs, outputs, tuple(blocks), name, vocabulary=vocabulary), text)
@@ -121,6 +124,7 @@ def _described(part: Block, drafts: Sequence[_Draft]) -> _Draft:
 
 
 def _describe(draft: _Draft, part: Block, inputs: Sequence[str], by_fuzzylite: bool) -> None:
+    check_said_once(part, ("RANGE", "METHOD", "ACCU", "DEFAULT"))
     for text, line in part.statements:
         key, value = setting(text)
         with at(line):
@@ -131,6 +135,13 @@ def _describe(draft: _Draft, part: Block, inputs: Sequence[str], by_fuzzylite: b
                     draft.terms.append(Term(term[1], read_membership(term[2], inputs, by_fuzzylite), line))
             else:
                 _set(draft, key, value)
+    first: dict[str, Term] = {}
+    for later in draft.terms:
+        earlier = first.setdefault(later.name, later)
+        # fuzzylite takes the first of two terms of one name, and jFuzzyLogic the last.
+        if earlier != later and not by_fuzzylite:
+            cause = f"the term {later.name!r} is defined on line {earlier.line} and on line {later.line}"
+            raise DefinitionError(f"{cause}; remove or rename one", later.line)
 
 
 def _set(draft: _Draft, key: str, value: str) -> None:
@@ -214,19 +225,25 @@ def _accumulated(
                 cause = f"the rules for {name!r} are accumulated by both {aggregations[name]} and {wanted}"
                 raise DefinitionError(f"{cause}; give them one ACCU", block.line)
             aggregations[name] = wanted or aggregations.get(name)
-    accumulated = [replace(output, aggregation=aggregations[output.name]) for output in outputs]
-    return tuple(output if by_fuzzylite else _joining_equal_singletons(output) for output in accumulated)
+    return tuple(replace(output, aggregation=aggregations[output.name]) for output in outputs)
 
 
-def _joining_equal_singletons(output: Output) -> Output:
-    """The standard accumulates at each place of the output, so two terms at one place are joined too."""
-    places = [term.expression for term in output.terms if isinstance(term.expression, float)]
-    shared = len(places) == len(output.terms) > len(set(places)) and output.aggregation != "sum"
-    return (
-        replace(output, defuzzifier="centroid")
-        if shared and output.defuzzifier == "weighted_average"
-        else output
-    )
+def _joining_equal_values(
+    blocks: Sequence[RuleBlock], outputs: Sequence[Output], inputs: Sequence[str]
+) -> list[RuleBlock]:
+    """The standard accumulates at each place of the output, so terms of equal value count as one."""
+    same: dict[tuple[str, str], str] = {}
+    for output in outputs:
+        if output.defuzzifier in WEIGHTED and output.aggregation != "sum":
+            first: dict[object, str] = {}
+            for term in output.terms:
+                value = tuple(as_linear(term.expression, inputs) or [term.expression])
+                same[output.name, term.name] = first.setdefault(value, term.name)
+
+    def joined(statement: Is) -> Is:
+        return replace(statement, term=same.get((statement.variable, statement.term), statement.term))
+
+    return [replace(b, rules=tuple(with_statements(rule, joined) for rule in b.rules)) for b in blocks]
 
 
 def _check_no_output_is_tested(blocks: Sequence[RuleBlock], outputs: Sequence[Output]) -> None:

@@ -1,7 +1,7 @@
 """Reading a RULEBLOCK."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from sfumato.errors import unknown
@@ -16,6 +16,7 @@ _RULE = re.compile(r"RULE\b[^:]*+: ?(.*)", re.IGNORECASE)
 _SETTING = re.compile(r"(\w++) ?:?=? ?(.*)")
 _WEIGHT = re.compile(r"(?<=[ )])WITH ([^\s,]++) ?(?:,|$)", re.IGNORECASE)
 _THEN = re.compile(r"(?<=[ )])THEN(?=[ (])", re.IGNORECASE)
+_JOINT = re.compile(r"[()]|(?<=[ )])(?:AND|OR)(?=[ (])", re.IGNORECASE)
 _MAX_WEIGHTED_CONCLUSIONS = 100
 _KEYS = ("AND", "OR", "ACT", "ACCU", "ENABLED", "RULE")
 
@@ -37,8 +38,19 @@ def norm(table: str, name: str) -> str | None:
     return None if name.upper() in ("", "NONE") else word(table, name)
 
 
-def read_rule_block(block: Block, constants: Mapping[str, float]) -> tuple[RuleBlock, str | None]:
+def check_said_once(block: Block, keys: Collection[str]) -> None:
+    first: dict[str, tuple[str, int]] = {}
+    for text, line in block.statements:
+        key, value = setting(text)
+        if key in keys and first.setdefault(key, (value.upper(), line))[0] != value.upper():
+            raise DefinitionError(f"{key} is set on line {first[key][1]} and on line {line}; keep one", line)
+
+
+def read_rule_block(
+    block: Block, constants: Mapping[str, float], by_fuzzylite: bool
+) -> tuple[RuleBlock, str | None]:
     """The block, and the accumulation that it names."""
+    check_said_once(block, ("AND", "OR", "ACT", "ACCU"))
     norms: dict[str, str | None] = {}
     rules: list[Rule] = []
     enabled = True
@@ -47,6 +59,8 @@ def read_rule_block(block: Block, constants: Mapping[str, float]) -> tuple[RuleB
             key, value = setting(text)
             if rule := _RULE.fullmatch(text):
                 rules += _rules(rule[1], line, constants)
+                if not by_fuzzylite:
+                    _check_brackets(rule[1])
             elif key in ("AND", "OR", "ACT", "ACCU"):
                 norms[key] = norm("t_norms" if key in ("AND", "ACT") else "s_norms", value)
             elif key == "ENABLED":
@@ -65,6 +79,45 @@ def read_rule_block(block: Block, constants: Mapping[str, float]) -> tuple[RuleB
     return RuleBlock(
         kept, conjunction, disjunction, implication, name=block.name, line=block.line
     ), norms.get("ACCU")
+
+
+def _check_brackets(rule: str) -> None:
+    """In ``a OR b AND c`` the standard takes AND first, and jFuzzyLogic reads from the left."""
+    condition = _THEN.split(rule)[0][len("IF") :].strip()
+    joints = list(_JOINT.finditer(condition))
+    # For each open bracket: where its content starts, and where its last OR ends.
+    levels = [[0, 0]]
+    for number, joint in enumerate(joints):
+        start, after_or = levels[-1]
+        if joint[0] == "(":
+            levels.append([joint.end(), 0])
+        elif joint[0] == ")":
+            levels.pop()
+        elif joint[0].upper() == "OR":
+            levels[-1][1] = joint.end()
+        elif after_or:
+            end = _end_of_conjunction(joints[number:], len(condition))
+            standard, leftward = (
+                _bracketed(condition, after_or, end),
+                _bracketed(condition, start, joint.start()),
+            )
+            raise DefinitionError(
+                "tools differ on whether AND binds tighter than an OR before it; add brackets, either\n"
+                f"IF {standard}  or  IF {leftward}"
+            )
+
+
+def _end_of_conjunction(joints: list[re.Match[str]], end: int) -> int:
+    depth = 0
+    for joint in joints:
+        if depth == 0 and joint[0].upper() in (")", "OR"):
+            return joint.start()
+        depth += {"(": 1, ")": -1}.get(joint[0], 0)
+    return end
+
+
+def _bracketed(text: str, start: int, end: int) -> str:
+    return f"{text[:start]} ({text[start:end].strip()}) {text[end:]}".strip()
 
 
 def _rules(text: str, line: int, constants: Mapping[str, float]) -> list[Rule]:

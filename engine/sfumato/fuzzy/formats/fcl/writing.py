@@ -138,15 +138,14 @@ def _standard_output(output: Output, system: FuzzySystem) -> list[str]:
     weighted, expressions = output.defuzzifier in WEIGHTED, [term.expression for term in output.terms]
     texts = [write_value(e, system.input_names) if weighted else write_shape(e) for e in expressions]
     # jFuzzyLogic joins the rules for equal values, and not only for one term.
-    _need(
-        not weighted
-        or not output.aggregation
-        or len({e for e in expressions if isinstance(e, float)}) == len(texts)
-    )
+    _need(not weighted or not output.aggregation or len(set(texts)) == len(texts))
+    method = STANDARD_FCL.defuzzifiers.write(output.defuzzifier)
+    if any(text.startswith("FUNCTION") for text in texts):
+        method = "COGF"
     _need(output.default is None or math.isfinite(output.default))
     return [
         *(f"TERM {term.name} := {text};" for term, text in zip(output.terms, texts, strict=True)),
-        f"METHOD : {STANDARD_FCL.defuzzifiers.write(output.defuzzifier)};",
+        f"METHOD : {method};",
         *([] if output.default is None else [f"DEFAULT := {format_number(output.default)};"]),
         *([f"RANGE := {_range(output)};"] if _is_bounded(output) else []),
     ]

@@ -14,7 +14,7 @@ from sfumato.fuzzy.formats.fis.terms import read_function
 from sfumato.fuzzy.formats.fuzzylite.rules import enabled, interpreted
 from sfumato.fuzzy.formats.fuzzylite.terms import as_degrees, check_defuzzification_order
 from sfumato.fuzzy.formats.naming import distinct, unused_names
-from sfumato.fuzzy.formats.spellings import FIS, WEIGHTED, Spellings
+from sfumato.fuzzy.formats.spellings import FIS, WEIGHTED, Spellings, by_magnitude
 from sfumato.fuzzy.parts import Input, Output, RuleBlock, Term, Variable
 from sfumato.fuzzy.rules import ANY, And, Hedged, Is, Or, Rule
 from sfumato.fuzzy.syntax import DefinitionError, at
@@ -39,6 +39,7 @@ _FUZZYLITE_VERSION = 4
 _TERM = re.compile(r"""('.*?'|".*?")\s*+:\s*+['"]([\w@. ]++)['"]?+\s*+,?+\s*+(\[.*\])""")
 _LIST = re.compile(r"\[([^\[\]]*+)\]\s*+,?+\s*+")
 _RULE = re.compile(r"([^():]*+)(?:\(([^()]*+)\))?+\s*+(?::(.*))?")
+_RULE_END = re.compile(r":\s*[12]$")
 
 
 class _Method(NamedTuple):
@@ -64,10 +65,14 @@ def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
 
     # MATLAB and Octave write versions up to 3, and fuzzylite its own.
     by_fuzzylite = head.get("Version", _major, 0.0) >= _FUZZYLITE_VERSION
-    rows = sections.get(("rules", 0), Section("", head.line)).items.values()
-    head.check_count("NumRules", len(rows))
+    if not by_fuzzylite:
+        outputs = tuple(replace(o, defuzzifier=by_magnitude(o.defuzzifier, o.range)) for o in outputs)
+    rows = sections.get(("rules", 0), Section("", head.line)).items
+    if head.is_short("NumRules", len(rows)) and not (rows and _RULE_END.search(rows[-1].text)):
+        cause = f"the file is cut short: it has {len(rows)} of its rules, and does not end in a whole one"
+        raise DefinitionError(cause, head.entries["numrules"][1])
     rules = []
-    for row, line in rows:
+    for _, row, line in rows:
         with at(line):
             rules.append(replace(_rule(row, inputs, outputs, by_fuzzylite, method.weighted), line=line))
     block = RuleBlock(
@@ -79,7 +84,12 @@ def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
     )
     disabled = {n for s, n in zip((*givens, *results), names, strict=True) if not _is_enabled(s)}
     block = interpreted(block, disabled) if by_fuzzylite else enabled(block, disabled)
-    return FuzzySystem(inputs, outputs, (block,), head.get("Name", str, ""), vocabulary=vocabulary)
+    system = FuzzySystem(inputs, outputs, (block,), head.get("Name", str, ""), vocabulary=vocabulary)
+    for key, found in {"NumInputs": inputs, "NumOutputs": outputs, "NumRules": rows}.items():
+        head.report_count(key, len(found))
+    for section in (*givens, *results):
+        section.report_count("NumMFs", len(section.items))
+    return system
 
 
 def _numbered(sections: dict[tuple[str, int], Section], kind: str, head: Section) -> list[Section]:
@@ -87,7 +97,6 @@ def _numbered(sections: dict[tuple[str, int], Section], kind: str, head: Section
     for place, number in enumerate(sorted(found), 1):
         if number != place:
             raise DefinitionError(f"[{kind.title()}{place}] is missing", found[number].line)
-    head.check_count(f"Num{kind.title()}s", len(found))
     if not found:
         raise DefinitionError(f"[{kind.title()}1] is missing", head.line)
     return [found[number] for number in sorted(found)]
@@ -140,14 +149,12 @@ def _output_method(head: Section) -> _Method:
 
 
 def _variable(section: Section, name: str, inputs: Sequence[str], weighted: bool) -> dict[str, Any]:
-    section.check_count("NumMFs", len(section.items))
     if "range" not in section.entries:
         raise DefinitionError(f"{section.heading} has no Range", section.line)
     terms = []
-    for place, (number, (text, line)) in enumerate(sorted(section.items.items()), 1):
+    _check_numbering(section)
+    for number, text, line in section.items:
         with at(line, f"MF{number}"):
-            if number != place:
-                raise DefinitionError(f"MF{place} is missing")
             parts = _TERM.fullmatch(text) if text.endswith("]") else None
             if not parts or _LIST.sub("", parts[3]):
                 raise DefinitionError("expected the form 'name':'trimf',[0 5 10]")
@@ -163,6 +170,22 @@ def _variable(section: Section, name: str, inputs: Sequence[str], weighted: bool
         "clamp": section.get("LockRange", fields.flag, False),
         "line": section.line,
     }
+
+
+def _check_numbering(section: Section) -> None:
+    """MATLAB and Octave count terms by their order. That is refused where their numbers mean another."""
+    items = section.items
+    numbers = [item.number for item in items]
+    is_renumbered = len(set(numbers)) == len(numbers) and numbers != sorted(numbers)
+    lacks_one = section.is_short("NumMFs", len(items))
+    for place, item in enumerate(items, 1):
+        if item.number > place and lacks_one:
+            raise DefinitionError(f"MF{place} is missing", item.line)
+        if item.number != place and is_renumbered:
+            cause = f"MF{item.number} is term {place} by its order, which is what MATLAB goes by"
+            raise DefinitionError(f"{cause}; put the lines in the order of their numbers", item.line)
+        if place > 1 and item[:2] == items[place - 2][:2]:
+            raise DefinitionError(f"MF{item.number} is given twice", item.line)
 
 
 def _output(section: Section, name: str, inputs: Sequence[str], method: _Method) -> Output:

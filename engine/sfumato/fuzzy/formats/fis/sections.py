@@ -1,9 +1,10 @@
 """The outline of a .fis file: ``[Heading]`` lines, each followed by ``Key=value`` lines or by rules."""
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sfumato.errors import unknown
 from sfumato.fuzzy.formats.fields import number
@@ -28,13 +29,19 @@ _TERM_KEY = re.compile(r"mf\s*([0-9]{1,9})")
 _BEFORE_COMMENT = re.compile(r"""(?:'[^']*+'|"[^"]*+"|\[[^\[\]]*+\]|(?!//)[^%#])*+""")
 
 
+class Item(NamedTuple):
+    number: int
+    text: str
+    line: int
+
+
 @dataclass
 class Section:
     heading: str
     line: int
     entries: dict[str, tuple[str, int]] = field(default_factory=dict)
-    items: dict[int, tuple[str, int]] = field(default_factory=dict)
-    """Its terms or its rules, by number."""
+    items: list[Item] = field(default_factory=list)
+    """Its terms or its rules, in the file's order."""
 
     def get(self, key: str, convert: Callable[[str], T], default: T) -> T:
         if key.lower() not in self.entries:
@@ -43,11 +50,17 @@ class Section:
         with at(line, key):
             return convert(unquoted(text))
 
-    def check_count(self, key: str, found: int) -> None:
-        """fuzzylite's own examples list more than they declare, so only a shortfall is a fault."""
-        if (declared := self.get(key, number, 0.0)) > found:
-            cause = f"{key} is {declared:g}, but the file has {found}; it is cut short, or the count is wrong"
-            raise DefinitionError(cause, self.entries[key.lower()][1])
+    def is_short(self, key: str, found: int) -> bool:
+        return self.get(key, number, 0.0) > found
+
+    def report_count(self, key: str, found: int) -> None:
+        """People edit these files and forget the counts, so what the file lists is what is used."""
+        if (declared := self.get(key, number, float(found))) != found:
+            line = self.entries[key.lower()][1]
+            print(
+                f"Line {line}: the count is wrong: {key} is {declared:g}, but the file has {found}",
+                file=sys.stderr,
+            )
 
 
 def unquoted(text: str) -> str:
@@ -76,16 +89,14 @@ def split_sections(text: str) -> dict[tuple[str, int], Section]:
 
 def _add(section: Section, kind: str, content: str, line: int) -> None:
     if kind == "rules":
-        section.items[len(section.items) + 1] = (content, line)
+        section.items.append(Item(len(section.items) + 1, content, line))
         return
     key, equals, value = (part.strip() for part in content.partition("="))
     if not equals:
         raise DefinitionError(f"expected Key=value or a heading such as [Input1], found {content[:40]!r}")
     if kind != "system" and (term := _TERM_KEY.fullmatch(key.lower())):
-        first = section.items.setdefault(int(term[1]), (value, line))
-    elif key.lower() in map(str.lower, _KEYS[kind]):
-        first = section.entries.setdefault(key.lower(), (value, line))
-    else:
+        section.items.append(Item(int(term[1]), value, line))
+    elif key.lower() not in map(str.lower, _KEYS[kind]):
         raise DefinitionError(unknown("key", key[:40], _KEYS[kind]))
-    if first[0] != value:
+    elif section.entries.setdefault(key.lower(), (value, line))[0] != value:
         raise DefinitionError(f"{key} is given twice")

@@ -9,7 +9,7 @@ from sfumato.fuzzy.formats.fis.sections import OWN_KEY
 from sfumato.fuzzy.formats.fis.terms import write_shape, write_value
 from sfumato.fuzzy.formats.lowering import lowered, one_line, spaced
 from sfumato.fuzzy.formats.rewriting import statements, uses
-from sfumato.fuzzy.formats.spellings import FIS, WEIGHTED
+from sfumato.fuzzy.formats.spellings import FIS, WEIGHTED, by_magnitude
 from sfumato.fuzzy.parts import GENERAL, Output, Variable
 from sfumato.fuzzy.rules import And, Hedged, Or, Rule
 from sfumato.fuzzy.syntax import DefinitionError, at
@@ -21,7 +21,7 @@ def write(system: FuzzySystem) -> str:
     blocks = [block for block in system.blocks if block.rules]
     if any(block.activation != GENERAL for block in blocks):
         raise DefinitionError("the format has no activation methods")
-    defuzzifier = _shared("defuzzifier", (output.defuzzifier for output in system.outputs), "")
+    defuzzifier = _shared("defuzzifier", map(_matlabs_defuzzifier, system.outputs), "")
     aggregation = _shared("aggregation", (output.aggregation or "" for output in system.outputs), "")
     type_2, sugeno = defuzzifier == "karnik_mendel", defuzzifier in WEIGHTED or not aggregation
     if sugeno and aggregation:
@@ -62,6 +62,16 @@ def write(system: FuzzySystem) -> str:
         with at(None, f"rule '{rule}'"):
             lines.append(_rule(rule, system, places, sugeno))
     return "".join(f"{line}\n" for line in lines)
+
+
+def _matlabs_defuzzifier(output: Output) -> str:
+    for name in (output.defuzzifier, "smallest_of_maximum", "largest_of_maximum"):
+        if by_magnitude(name, output.range) == output.defuzzifier and not name.startswith(("inner", "outer")):
+            return name
+    raise DefinitionError(
+        f"the format's som and lom go by absolute value, so it has no {output.defuzzifier} "
+        f"on the range of {output.name!r}"
+    )
 
 
 def _shared(what: str, values: Iterable[str], default: str) -> str:
