@@ -1,6 +1,6 @@
 """Any rule base as a detector."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.component import about
 from sfumato.contracts.detector import Detector, Region, Statistics
+from sfumato.detection.default_features import default_features
 from sfumato.detection.plan import Plan
 from sfumato.detection.response import Response
 from sfumato.detection.smoothing import Smoothing
@@ -26,15 +27,6 @@ from sfumato.threads import in_bands
 if TYPE_CHECKING:
     from sfumato.detection.explanation import PixelExplanation
     from sfumato.export.graph import OnnxGraph
-
-_RING = ("north_west", "north", "north_east", "west", "east", "south_west", "south", "south_east")
-_USUAL_FEATURES = {
-    1: ("sobel_magnitude",),
-    2: ("sobel_x", "sobel_y"),
-    4: ("mg_vertical", "mg_horizontal", "mg_diagonal", "mg_antidiagonal"),
-    8: _RING,
-    9: (*_RING[:4], "centre", *_RING[4:]),
-}
 
 
 class FuzzyDetector(Detector):
@@ -95,7 +87,7 @@ class FuzzyDetector(Detector):
     @cached_property
     def _feature_names(self) -> tuple[str, ...]:
         system = self.system
-        features = self.features or (system.binding or Binding()).features or _usual_features(system)
+        features = self.features or (system.binding or Binding()).features or default_features(system)
         if len(features) != len(system.input_names):
             raise UsageError(
                 f"the system needs a feature for each of its inputs ({', '.join(system.input_names)}), "
@@ -207,12 +199,6 @@ class FuzzyDetector(Detector):
         return graph.cast(
             through_grid(graph, pair, planes, real, infer) if pair else infer(*planes), np.float32
         )
-
-
-def _usual_features(system: FuzzySystem) -> Sequence[str]:
-    features = _USUAL_FEATURES.get(len(system.input_names), ())
-    signed = len(features) == 2 and all(v.range[0] < 0 for v in system.inputs if v.value is None)
-    return tuple(f"signed_{feature}" for feature in features) if signed else features
 
 
 @lru_cache(16)

@@ -162,3 +162,25 @@ def test_a_grey_level_falls_on_its_own_side_of_a_threshold(top, level):
 
 def test_rules_too_weak_for_float32_still_decide():
     assert_agrees_with_evaluate(on_brightness(255, "gaussian(0, 8)", "gaussian(255, 8)"), 255)
+
+
+def with_inputs(*names):
+    return FuzzySystem.define(
+        inputs={name: {"range": [0, 1], "terms": {"high": "ramp(0, 1)"}} for name in names},
+        outputs={"out": {"terms": {"level": " + ".join(names)}}},
+        rules=[f"if {names[0]} is any then out is level"],
+    )
+
+
+@pytest.mark.parametrize("names", [["hue"], ["contrast"], ["red", "green"], ["dy", "dx"], ["in1", "depth"]])
+def test_a_name_that_claims_another_meaning_gets_no_default_feature(names):
+    with pytest.raises(UsageError, match=r"(?s)nothing says which pixel feature.*--set features="):
+        sfumato.detect(IMAGE, with_inputs(*names))
+    assert sfumato.detect(IMAGE, with_inputs(*names), features=["contrast"] * len(names)).any()
+
+
+@pytest.mark.parametrize("names", [["Ix", "Iy"], ["input1", "input2"], ["x_gradient", "y_gradient"]])
+def test_the_default_features_are_printed(names, capsys):
+    edges = sfumato.detect(IMAGE, system := with_inputs(*names))
+    assert f"{names[0]} is sobel_x, {names[1]} is sobel_y" in capsys.readouterr().err
+    np.testing.assert_array_equal(edges, sfumato.detect(IMAGE, system, features="sobel_x,sobel_y"))

@@ -41,8 +41,8 @@ def test_a_rule_file_carries_it_through_tiles_and_onnx(tmp_path, rng):
     np.testing.assert_array_equal(
         sfumato.read_image(tmp_path / "out/a.png"), sfumato.detect(image, rules, dtype="uint8")
     )
-    with pytest.raises(sfumato.SfumatoError, match="no place for the detector's smoothing"):
-        detector.system.save(tmp_path / "smooth.fis")
+    detector.system.save(tmp_path / "smooth.fis")
+    assert sfumato.detect(image, tmp_path / "smooth.fis") == pytest.approx(edges, abs=1e-3)
 
 
 def test_constants_are_parameters(rng):

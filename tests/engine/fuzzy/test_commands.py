@@ -126,7 +126,7 @@ def test_a_rule_base_exports_as_a_system_unless_it_is_bound_to_pixels(cli, rules
 
 
 @pytest.mark.parametrize("suffix", [".fis", ".fll", ".fcl"])
-@pytest.mark.parametrize("name", ["fuzzy-sobel", "fuzzy-prewitt-monotone", "fuzzy-mg"])
+@pytest.mark.parametrize("name", ["fuzzy-sobel", "fuzzy-prewitt", "fuzzy-mg"])
 def test_a_converted_detector_gives_the_same_maps(cli, tmp_path, rng, name, suffix):
     # On a steep bowl no gradient is 0, so each term's low counts.
     image = (np.square(np.indices((9, 11)) + 3).sum(axis=0) * 0.7 + rng.integers(0, 3, (9, 11))).astype(

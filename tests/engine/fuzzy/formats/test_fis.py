@@ -172,7 +172,9 @@ def test_som_and_lom_go_by_absolute_value(load, tmp_path, rng, method, bounds):
 
 
 def test_a_signed_least_maximum_is_not_written_as_som(load, tmp_path):
-    system = load(".fll", edited(MAMDANI[".fll"], "Centroid", "SmallestOfMaximum", "range: 0 100", "range: -100 100"))
+    system = load(
+        ".fll", edited(MAMDANI[".fll"], "Centroid", "SmallestOfMaximum", "range: 0 100", "range: -100 100")
+    )
     with pytest.raises(InputError, match="absolute value"):
         system.save(tmp_path / "out.fis")
 
