@@ -59,6 +59,9 @@ class Detector(Tileable):
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
         """``detect_into`` for an image as it was read, of any levels and with any pixels missing."""
+        if type(image) is np.ndarray and image.itemsize != 2:  # On a small image, every call shows.
+            self.detect_into(image, out, threads, statistics)
+            return
         missing = missing_pixels(image)
         self.detect_into(self.as_seen(image, missing), out, threads, statistics)
         if missing is not None:

@@ -1,5 +1,6 @@
 """What a detector or an image step declares so that large images can go through it in tiles."""
 
+from collections.abc import Sequence
 from typing import ClassVar, final
 
 import numpy as np
@@ -32,10 +33,15 @@ class Tileable(Component):
         """Tiles begin at a multiple of this, as a network with strides needs."""
         return 1
 
+    @property
+    def usual_levels(self) -> Sequence[int] | None:
+        """The black and white of the uint16 images that it was trained on; see ``with_levels``."""
+        return None
+
     @final
     def as_seen(self, image: Image, missing: NDArray[np.bool_] | None) -> Image:
         """The image as this plugin's methods are given it. No missing pixel can leak into a neighbour."""
-        image = with_levels(image)
+        image = with_levels(image, self.usual_levels)
         if missing is not None and self.halo != 0:
             image = filled(image, missing)
         return full_range(image) if self.needs_full_range else image

@@ -1,6 +1,6 @@
 """A detector that is an ONNX file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -46,6 +46,10 @@ class NetworkDetector(Detector):
     def alignment(self) -> int:
         return self._tiling.alignment
 
+    @property
+    def usual_levels(self) -> Sequence[int] | None:
+        return self._provenance.get("levels")
+
     def detect(self, image: NDArray[np.float32]) -> NDArray[Any]:
         return self.engine.detect(image, self)
 
@@ -82,6 +86,10 @@ class NetworkDetector(Detector):
 
     @cached_property
     def _tiling(self) -> Tiling:
+        return Tiling.of(self._provenance, self.file)
+
+    @cached_property
+    def _provenance(self) -> dict[str, Any]:
         sessions = self._session
         try:
             metadata = sessions(1).get_modelmeta().custom_metadata_map
@@ -90,7 +98,7 @@ class NetworkDetector(Detector):
         description = Description.from_metadata(metadata, self.file)
         if description.task != "edges":
             raise UsageError(f"{self.file} does not find edges; run it with 'sfumato predict'")
-        return Tiling.of(description.provenance, self.file)
+        return description.provenance
 
 
 class OnnxDetector(NetworkDetector):

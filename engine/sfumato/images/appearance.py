@@ -9,6 +9,8 @@ import PIL.Image
 from numpy.typing import NDArray
 
 _ORIENTATION_TAG = 274
+# White, and so opaque, where 16 bits hold 8, 10, 12 or 14: all of those bits, or 8 of them shifted up.
+_SHALLOW_TOPS = (255, 1020, 1023, 4080, 4095, 16320, 16383)
 _MODE_OF_SAMPLES = {"1": "L", "La": "LA", "RGBa": "RGBA", "PA": "RGBA"} | dict.fromkeys(
     ["P", "RGBX", "YCbCr", "HSV", "LAB"], "RGB"
 )
@@ -32,6 +34,12 @@ def upright(samples: NDArray[Any], orientation: object) -> NDArray[Any]:
 def on_white(colour: NDArray[Any], alpha: NDArray[Any], premultiplied: bool = False) -> NDArray[Any]:
     """``[H, W, C]`` colour under ``[H, W, 1]`` opacity, over a white background."""
     white, opaque = white_of(colour), white_of(alpha)
+    if (
+        colour.dtype == alpha.dtype == np.uint16
+        and alpha.max() in _SHALLOW_TOPS
+        and colour.max() <= alpha.max()
+    ):
+        white = opaque = int(alpha.max())
     if alpha.min() == opaque:
         return colour
     if colour.dtype.kind == "f":

@@ -169,7 +169,7 @@ def full_range(image: NDArray[Any]) -> NDArray[Any]:
     if image.dtype != np.uint16:
         return image
     levels = levels_of(image)
-    return described(image if levels == FULL else spread(image, levels, np.uint16), FULL)
+    return described(image if levels == FULL else spread(image, levels, np.uint16), FULL, stated=True)
 
 
 def spread(image: NDArray[Any], levels: Levels, dtype: type) -> NDArray[Any]:

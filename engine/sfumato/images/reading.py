@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from sfumato.errors import InputError, MissingExtraError, UsageError
-from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.arrays import Image, ValueRange, as_ranged
 from sfumato.images.codecs.idx import IdxReader
 from sfumato.images.codecs.pillow import PillowReader
 from sfumato.images.codecs.pnm import PnmReader
@@ -53,6 +53,8 @@ def read_image(
         if page is not None and page not in range(count):
             raise InputError(f"there is no page={page!r}: it has {count}, counted from 0")
         image = reader.read(int(page or 0), value_range, max_pixels)
+    if value_range is not None:
+        image = as_ranged(image)
     return image if image.flags.writeable else image.copy()
 
 

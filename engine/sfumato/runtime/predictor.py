@@ -81,7 +81,7 @@ class Predictor:
         """
         if self.task == "segment":
             shares = [
-                self._maps(rgb, np.float32, (len(self.labels),)) for rgb in rgb_images(images, value_range)
+                self._maps(rgb, np.float32, (len(self.labels),)) for rgb in self._pixels(images, value_range)
             ]
             return Predictions([likeliest(one) for one in shares], shares)
         self._require("classify")
@@ -92,14 +92,16 @@ class Predictor:
         self._require("edges")
         if Tiling.of(self.provenance, self.path).halo is None:
             return list(self._run(images, value_range))
-        return [self._maps(rgb, np.float32) for rgb in rgb_images(images, value_range)]
+        return [self._maps(rgb, np.float32) for rgb in self._pixels(images, value_range)]
 
     def segment(
         self, images: Any, *, value_range: ValueRange | None = None, progress: bool = False
     ) -> list[NDArray[np.uint8]]:
         """The ``[H, W]`` mask of each image, as positions in ``labels``. Large images run in tiles."""
         self._require("segment")
-        return [self._maps(rgb, np.uint8, (), likeliest, progress) for rgb in rgb_images(images, value_range)]
+        return [
+            self._maps(rgb, np.uint8, (), likeliest, progress) for rgb in self._pixels(images, value_range)
+        ]
 
     @property
     def mask_values(self) -> NDArray[Any]:
@@ -130,8 +132,12 @@ class Predictor:
                 report(rows.start + (rows.stop - rows.start) * columns.stop // rgb.shape[1])
         return maps
 
+    def _pixels(self, images: Any, value_range: ValueRange | None) -> Iterator[Rgb]:
+        """uint16 images are seen with the black and white of those that the model was trained on."""
+        return rgb_images(images, value_range, self.provenance.get("levels"))
+
     def _run(self, images: Any, value_range: ValueRange | None) -> Iterator[NDArray[np.float32]]:
-        return in_batches(self._run_batch, rgb_images(images, value_range))
+        return in_batches(self._run_batch, self._pixels(images, value_range))
 
     def _run_batch(self, batch: Rgb, **others: NDArray[Any]) -> Any:
         if self.device == "cuda":

@@ -54,6 +54,28 @@ def test_bands_give_the_untiled_result(rng, chain, dtype, written):
 
 
 @pytest.mark.parametrize(
+    "chain",
+    [
+        [("sobel", {})],
+        [("fuzzy-sobel", {"adapt": False})],
+        [("denoise", {}), ("blur", {}), ("hfcm", {})],
+        [("threshold", {"level": 0.2})],
+        [("grey", {}), ("threshold", {})],
+        [("resize", {"scale": 1.5}), ("adaptive-bilateral", {})],
+    ],
+)
+@pytest.mark.parametrize("tags", [[], [(281, "H", 1, 16383)], [(42113, "s", 0, "0")]])
+def test_a_band_never_decides_its_own_levels(rng, chain, tags):
+    ramp = np.linspace(1000, 4500, 101)[:, np.newaxis] + 300 * (np.arange(70) // 9 % 2)
+    image = rng.normal(ramp, 20).astype(np.uint16)
+    image[30:60, 20:40] = 0 if tags and tags[0][0] == 42113 else 1200
+    tifffile.imwrite("in.tif", image, rowsperstrip=7, extratags=tags)
+    whole = through(chain, 10**9, dtype=None)
+    assert np.ptp(whole) > 0
+    np.testing.assert_array_equal(through(chain, 2000, dtype=None), whole, strict=True)
+
+
+@pytest.mark.parametrize(
     "layout",
     [
         {},

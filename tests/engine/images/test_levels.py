@@ -1,5 +1,6 @@
 """The container's depth changes no result."""
 
+import json
 import pickle
 import struct
 import zlib
@@ -208,3 +209,33 @@ def test_a_statement_that_is_untrue_or_empty_is_passed_over(tmp_path, picture):
         assert levels_of(read_image(tmp_path / "a.tif")) == (100, 4195)
     with_sbit(tmp_path / "a.png", stored(picture, 32, 0), 12)
     assert levels_of(read_image(tmp_path / "a.png")) == (0, 65535)
+
+
+def test_a_given_range_comes_before_all(tmp_path, picture):
+    image = stored(picture, 16, 0)
+    STATING["max.tif"](tmp_path / "a.tif", image)
+    for pinned in sfumato.as_image(image, (0, 65535)), read_image(tmp_path / "a.tif", value_range=(0, 65535)):
+        assert levels_of(pinned) == (0, 65535)
+    assert detect(image, "sobel", value_range=(0, 65535)).max() < 1 / 16
+
+
+def test_alpha_is_as_shallow_as_the_colours():
+    rgba = np.uint16([[[100, 200, 300, 4095], [100, 200, 300, 0]]])
+    assert sfumato.as_image(rgba).tolist() == [[[100, 200, 300], [4095] * 3]]
+
+
+def test_a_predictor_sees_the_levels_of_its_training(tmp_path, picture):
+    import onnx
+
+    sfumato.export_detector("sobel", tmp_path / "own.onnx")
+    model = onnx.load(tmp_path / "own.onnx")
+    (entry,) = (entry for entry in model.metadata_props if entry.key == "provenance")
+    entry.value = json.dumps(json.loads(entry.value) | {"levels": [0, 4095]})
+    onnx.save(model, tmp_path / "trained.onnx")
+    expected, dim = detect(picture, "sobel"), stored(picture, 4, 0)
+    np.testing.assert_allclose(sfumato.Predictor(tmp_path / "own.onnx").detect(dim)[0], expected, atol=0.01)
+    for found in (
+        sfumato.Predictor(tmp_path / "trained.onnx").detect(dim)[0],
+        detect(dim, tmp_path / "trained.onnx"),
+    ):
+        np.testing.assert_allclose(found, expected / 4, atol=0.01)

@@ -9,7 +9,7 @@ import pytest
 import tifffile
 
 from sfumato import InputError, read_image, to_float
-from sfumato.images.reading import page_count
+from sfumato.images.reading import opened, page_count
 
 
 @pytest.fixture
@@ -180,3 +180,21 @@ def test_public_tiffs_match_opencv(data):
             np.testing.assert_allclose(
                 image * 1.0, expected, atol=int("cmyk" in path.name), err_msg=path.name
             )
+
+
+@pytest.mark.parametrize("photometric", [0, 1])
+@pytest.mark.parametrize(
+    "compression", ["raw", "packbits", "tiff_lzw", "tiff_ccitt", "group3", "group4", "jpeg"]
+)
+def test_a_mask_holds_its_stored_numbers_whatever_a_viewer_shows(tmp_path, compression, photometric):
+    marked, path = np.zeros((32, 48), bool), tmp_path / "mask.tif"
+    marked[8:16, 16:40] = True
+    PIL.Image.fromarray(marked).convert("L" if compression == "jpeg" else "1").save(
+        path, compression=compression
+    )
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        tiff.pages.first.tags["PhotometricInterpretation"].overwrite(photometric)
+    with opened(path) as reader:
+        samples, _ = reader.stored(0, 10**6)
+    np.testing.assert_array_equal(samples.squeeze() > samples.max() / 2, marked)
+    np.testing.assert_array_equal(read_image(path) > 127, marked == photometric)

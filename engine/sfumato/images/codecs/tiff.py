@@ -16,6 +16,7 @@ from sfumato.images.appearance import from_inks, on_white, pillow_samples, uprig
 from sfumato.images.arrays import Image, ValueRange, from_samples, opacity
 from sfumato.images.codecs.tiff_samples import (
     decoded_by_pillow,
+    lacks_rows,
     narrow_to,
     needs_pillow,
     rows_at_once,
@@ -66,7 +67,9 @@ class TiffReader:
         """The levels that the page states, and the value that its missing pixels have once it is read."""
         with _open(self._file) as tiff:
             directory = self._page(tiff, page)
-            return _claimed_levels(directory), _no_data_as_read(directory, value_range)
+            return FULL if value_range else _claimed_levels(directory), _no_data_as_read(
+                directory, value_range
+            )
 
     def read(
         self, page: int, value_range: ValueRange | None, max_pixels: int, rows: range | None = None
@@ -164,6 +167,8 @@ def _check(page: Any, max_pixels: int) -> None:
     ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
     if max(ends) > page.parent.filehandle.size:
         raise InputError("truncated: the file ends before its pixels do")
+    if lacks_rows(page):
+        raise InputError(f"truncated: it holds fewer than the {page.imagelength:,} rows that it states")
 
 
 def _dropped_tags(page: Any) -> set[int]:

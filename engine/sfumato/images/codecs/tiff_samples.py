@@ -1,6 +1,8 @@
 """Decompressing a TIFF page. All but the rare schemes work without imagecodecs, at full precision."""
 
 import io
+import math
+import re
 import struct
 from itertools import accumulate
 from typing import Any
@@ -18,6 +20,7 @@ _BY_LIBTIFF = _BY_TIFFFILE - {COMPRESSION.LZMA} | {COMPRESSION.LZW, COMPRESSION.
 _FAX = {COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4}
 _BAND_PIXELS = 4_000_000
 _JPEG = {COMPRESSION.OJPEG, COMPRESSION.JPEG}
+_JPEG_FRAME = re.compile(rb"\xff[\xc0-\xc2]\0.[\x08\x0c](..)", re.DOTALL)
 
 
 def needs_pillow(page: Any) -> bool:
@@ -26,6 +29,27 @@ def needs_pillow(page: Any) -> bool:
     return bool(page.bitspersample <= 8) and (
         page.compression in _FAX | _JPEG or (luma_and_chroma and page.compression in _BY_LIBTIFF)
     )
+
+
+def lacks_rows(page: Any) -> bool:
+    """Whether its strips or tiles fall short of its size in a way that the decoders would fill in."""
+    if page.compression == COMPRESSION.OJPEG or not all(page.databytecounts):  # The latter is a sparse file.
+        return False
+    # Not tifffile's own count, which it would remember after ``narrow_to``.
+    planes, _, height, width, _ = page.shaped
+    rows, columns = (
+        (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip or height, width)
+    )
+    if len(page.dataoffsets) < planes * -(-height // rows) * -(-width // columns):
+        return True
+    if page.compression == COMPRESSION.NONE and page.photometric != PHOTOMETRIC.YCBCR:
+        return bool(8 * sum(page.databytecounts) < math.prod(page.shaped) * np.min(page.bitspersample))
+    if page.compression == COMPRESSION.JPEG and not page.is_tiled:
+        page.parent.filehandle.seek(page.dataoffsets[-1])
+        frame = _JPEG_FRAME.search(page.parent.filehandle.read(min(page.databytecounts[-1], 4096)))
+        last_rows = (height - 1) % rows + 1
+        return bool(frame and planes == 1 and int.from_bytes(frame[1]) < last_rows)
+    return False
 
 
 def decoded_by_pillow(path: str, page: Any) -> PIL.Image.Image:
