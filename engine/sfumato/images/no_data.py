@@ -36,7 +36,7 @@ def filled(image: NDArray[Any], missing: NDArray[np.bool_] | None) -> NDArray[An
     result[rows, columns] = image[
         np.where(down < across, row, rows), np.where(down < across, columns, column)
     ]
-    left = missing.all(axis=1, keepdims=True) & missing.all(axis=0)
+    left = np.outer(missing.all(axis=1), missing.all(axis=0))
     return filled(described_like(result, image), left if left.any() else None)
 
 

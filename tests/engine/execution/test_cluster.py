@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from threading import Thread
 
+import numpy as np
 import pytest
 
 import sfumato
@@ -138,3 +139,15 @@ def test_a_lost_scheduler_is_one_line(shop, work, monkeypatch):
             start()
     if work == "trials":
         assert all(trial.value is not None for trial in sfumato.read_search_log("trials").trials)
+
+
+def test_workers_see_the_levels_of_the_whole_image(shop, address):
+    ramp = (np.add.outer(np.arange(60) ** 2, np.arange(40) % 9 * 20) + 1000).astype(np.uint16)
+    sfumato.write_image("deep.tif", ramp)
+    graph = sfumato.Graph()
+    edges = graph.add("edges", "sobel", graph.add("images", "read-images", path="deep.tif"))
+    graph.add("save", "write-images", edges, path="edges.png")
+    assert graph.run(scheduler=address, tile_pixels=500).failures == []
+    np.testing.assert_array_equal(
+        sfumato.read_image("edges.png"), sfumato.detect(ramp, "sobel", dtype="uint8")
+    )

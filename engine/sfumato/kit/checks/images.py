@@ -127,7 +127,7 @@ def threads(subject: Subject) -> None:
         demand_alike(found, wanted, "called from four threads at once")
 
 
-@check("White is 255, 65535 or 1, and whole numbers wrap round: work on sfumato.to_float(image), and clip.")
+@check("White depends on the image, and whole numbers wrap round: work on sfumato.to_float(image), and clip.")
 def dtypes(subject: Subject) -> None:
     """One picture gives about the same result as uint8, uint16 and float32"""
     plugin, picture = subject.create(), sample()
