@@ -131,7 +131,7 @@ from .training.studies import fit_examples as fit_examples
 from .training.studies import prepare_examples as prepare_examples
 from .training.train import train as train
 from .training.trained import TrainedModel as TrainedModel
+from .truth.boundaries import dilated as dilated
 from .truth.boundaries import read_boundaries as read_boundaries
-from .truth.drawings import dilated as dilated
 from .truth.pairing import Pair as Pair
 from .truth.pairing import scan_pairs as scan_pairs

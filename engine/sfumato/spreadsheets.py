@@ -160,6 +160,10 @@ def _header(lines: Sequence[str], separators: str, path: Path) -> tuple[str, int
         )
     if not fitting:  # One column, in which a comma is decimal if it stands in a number.
         rows = top[separators[0]][1:]
+        if [row.line for row in rows[:2]] == [3, 4] and lines[0].strip():
+            raise InputError(
+                f"{path}:1: this may be a title or the header; remove it, or the empty line below it"
+            )
         decimal = len(separators) > 1 and all(
             len(r.cells) == 1 or _is_number(",".join(r.cells)) for r in rows
         )

@@ -55,7 +55,11 @@ def test_a_broken_table_is_refused_at_its_line(saved, text, cause, names):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("size, mm;n\n1,5;2\n", "sep=;"), ("path\na;b.png\nc;d.png\n", "or a row of a single column")],
+    [
+        ("size, mm;n\n1,5;2\n", "sep=;"),
+        ("path\na;b.png\nc;d.png\n", "or a row of a single column"),
+        ("Report\n\npath\na.png\n", "a title or the header"),
+    ],
 )
 def test_a_table_with_two_readings_is_refused(saved, text, cause):
     with pytest.raises(sfumato.InputError, match=cause):

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError
 from sfumato.evaluation.curves import Values, f_measure
 from sfumato.evaluation.matching import places
-from sfumato.truth.boundaries import Boundaries
-from sfumato.truth.drawings import dilated
+from sfumato.truth.boundaries import Boundaries, dilated
 from sfumato_kernels import ridges
 
 _WITHIN_3X3 = 2  # squared distance

@@ -25,7 +25,7 @@ _MOST_WHITE = 0.85
 class EdgeBenchmark(Component):
     """The defaults are the standard protocol.
 
-    >>> EdgeScores([EdgeBenchmark().score(edges, people) for edges, people in examples]).ods
+    >>> EdgeScores([EdgeBenchmark().score(edges, annotators) for edges, annotators in examples]).ods
     """
 
     thresholds: Annotated[int, about("How many, evenly spaced between 0 and 1.", ge=1, le=MAX_THRESHOLDS)] = (
@@ -49,20 +49,20 @@ class EdgeBenchmark(Component):
         return first + np.arange(self.thresholds) * (1 - first - first) / max(self.thresholds - 1, 1)
 
     def score(self, edges: Any, truth: Any, name: str = "") -> ImageScore:
-        """Score a map against the boundaries of one person, ``[H, W]``, or several, ``[people, H, W]``."""
-        image, people = _edge_map(edges), as_boundaries(truth)
-        if image.shape != people.shape[1:]:
-            sizes = ("{1}x{0}".format(*shape) for shape in (image.shape, people.shape[1:]))
+        """Score a map against one annotator's ``[H, W]`` boundaries, or ``[annotators, H, W]``."""
+        image, annotators = _edge_map(edges), as_boundaries(truth)
+        if image.shape != annotators.shape[1:]:
+            sizes = ("{1}x{0}".format(*shape) for shape in (image.shape, annotators.shape[1:]))
             problem = "the edge map is {}, but its truth is {}".format(*sizes)
-            if image.shape == people.shape[:2]:
-                problem = f"its truth has shape {people.shape}; give [H, W] or [people, H, W]"
-            turned = "; one of them is turned or transposed" * (image.shape == people.shape[:0:-1])
+            if image.shape == annotators.shape[:2]:
+                problem = f"its truth has shape {annotators.shape}; give [H, W] or [annotators, H, W]"
+            turned = "; one of them is turned or transposed" * (image.shape == annotators.shape[:0:-1])
             raise InputError(problem + turned)
         white = 1 if image.dtype == np.float32 else np.iinfo(image.dtype).max
         if self.polarity == "dark":
             image = white - image
         values = np.divide(image, white, dtype=np.float64)
-        on_truth = np.concatenate([values[person] for person in people])
+        on_truth = np.concatenate([values[annotator] for annotator in annotators])
         if self.polarity == "check" and _looks_inverted(values, on_truth):
             raise InputError(
                 "the map looks inverted or all white; set polarity to dark if its edges are dark, "
@@ -76,14 +76,15 @@ class EdgeBenchmark(Component):
         falling = np.append(distinct, self.thresholds + 1)[::-1]
         map_of = len(distinct) - np.searchsorted(distinct, np.arange(1, self.thresholds + 1))
         maps = thinned_maps(passed, falling)
-        counts = np.array(count_matches(maps, people, self.max_distance * np.hypot(*image.shape)))[:, map_of]
+        reach = self.max_distance * np.hypot(*image.shape)
+        counts = np.array(count_matches(maps, annotators, reach))[:, map_of]
 
         binary = image == white
         if np.count_nonzero(binary) != np.count_nonzero(image):
             binary = unpacked(maps[map_of[best_index(counts)]])[:, : image.shape[1]]
-        errors = np.square(values).sum() + (len(on_truth) - 2 * on_truth.sum()) / len(people)
+        errors = np.square(values).sum() + (len(on_truth) - 2 * on_truth.sum()) / len(annotators)
         return ImageScore(
-            name, self.levels, counts, edge_agreement(binary, people), max(errors, 0) / values.size
+            name, self.levels, counts, edge_agreement(binary, annotators), max(errors, 0) / values.size
         )
 
     def _passed(self, values: Values) -> NDArray[np.uint16]:

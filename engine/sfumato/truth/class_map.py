@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, UsageError
-from sfumato.truth.drawings import dilated
+from sfumato.truth.boundaries import dilated
 from sfumato.truth.masks import (
     CLEAR,
     COLOUR,
@@ -194,8 +194,6 @@ def find_class_map(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
         classes = _by_index({index: value for index, value in palette.items() if value in values - void})
     else:
         classes, void = _by_value(survey, values)
-    if len(classes) > MOST_CLASSES:
-        raise _ambiguous(survey, f"they are over the limit of {MOST_CLASSES} classes", _ANY_MARK)
 
     numbered = bool(palette) or classes[1:] == list(range(1, len(classes)))
     if numbered:  # The names say that there are further classes, which these masks lack.
@@ -282,7 +280,7 @@ def white_level(values: Collection[int]) -> int | None:
 def classes_option(classes: Sequence[int], void: Collection[int] = (), names: Sequence[str] = ()) -> str:
     """What to give as ``--classes`` for these values."""
     if len(classes) > MOST_HARD_VALUES:
-        return "ignore=255" if 255 in classes else _ANY_MARK
+        return "ignore=255" if max(classes) == 255 and len(classes) <= MOST_CLASSES else _ANY_MARK
     labels = ["background", *(f"class{number}" for number in range(1, len(classes)))]
     labels[: len(names)] = names
     parts = [f"{label}={spelled(value)}" for label, value in zip(labels, classes, strict=False)]
@@ -348,7 +346,8 @@ def _by_value(survey: MaskSurvey, values: set[int]) -> tuple[list[int], set[int]
 
 def _are_class_numbers(marks: Collection[int]) -> bool:
     """Whether they are small, or else fill most of the numbers up to the highest."""
-    return bool(marks) and min(marks) > 0 and max(marks) < max(CLASS_NUMBERS.stop, 2 * len(marks))
+    limit = min(max(CLASS_NUMBERS.stop, 2 * len(marks)), MOST_CLASSES)
+    return bool(marks) and min(marks) > 0 and max(marks) < limit
 
 
 def _doubt(survey: MaskSurvey, background: int, marks: set[int], void: set[int]) -> str | None:
@@ -365,6 +364,8 @@ def _doubt(survey: MaskSurvey, background: int, marks: set[int], void: set[int])
         return f"{survey.file_with(min(numbers))} has class numbers, {survey.file_with(min(colours))} colours"
     if colours and background not in survey.values:
         return "none of their colours is black, so any may be the background"
+    if len(marks) >= MOST_CLASSES:
+        return f"they are over the limit of {MOST_CLASSES} classes"
     if void - {-1}:
         together = any(file.values & void and file.values & numbers for file in files.values())
         only_specks = bool(void & survey.flat) and not numbers & survey.flat

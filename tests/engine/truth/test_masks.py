@@ -1,6 +1,7 @@
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 
 import sfumato
 from mask_sets import COLOURS, blurred, compressed, photographed, regions, save, with_palette
@@ -224,6 +225,13 @@ def test_thin_layers_are_classes(tmp_path):
     np.testing.assert_array_equal(read_set(written(tmp_path, [layers]))[1][0], layers)
 
 
+def test_numbered_instances_are_offered_as_one_class(tmp_path):
+    instances = np.arange(300, dtype=np.uint16).reshape(15, 20).repeat(3, 0).repeat(3, 1)
+    with pytest.raises(sfumato.InputError, match="limit of 254") as refusal:
+        read_set(written(tmp_path, [instances]))
+    np.testing.assert_array_equal(read_set(tmp_path, advice(refusal))[1][0], instances > 0)
+
+
 def test_many_classes(tmp_path, rng):
     masks = rng.integers(0, 150, (4, 20, 20), u8).repeat(5, 1).repeat(5, 2)
     np.testing.assert_array_equal(read_set(written(tmp_path, masks))[1], masks)
@@ -321,3 +329,15 @@ def test_names_may_say_which_is_the_mask(image, mask, tmp_path):
         save(tmp_path / "masks" / f"{mask.format(number)}.png", np.zeros((2, 2), u8))
     found = {(p.image.path.stem, p.truth[0].path.stem) for p in sfumato.scan_pairs(tmp_path).checked()}
     assert found == {(image.format(number), mask.format(number)) for number in (1, 2, 11)}
+
+
+@pytest.mark.parametrize("way", ["boolean", "white is zero", "group3", "group4", "jpeg"])
+def test_in_any_tiff_what_is_stored_as_set_is_the_foreground(way, tmp_path, rng):
+    mask, path = regions(rng, 2), tmp_path / "truth" / "0.tif"
+    save(path, mask > 0)
+    if way == "white is zero":
+        tifffile.imwrite(path, mask * u8(255), photometric="miniswhite")
+    elif way != "boolean":
+        PIL.Image.fromarray(mask * u8(255) if way == "jpeg" else mask > 0).save(path, compression=way)
+    said = written(tmp_path / "said", [mask * u8(255)])
+    assert sfumato.evaluate(said, path.parent, "segment").values["iou"] == 1

@@ -7,8 +7,7 @@ from scipy import ndimage
 from skimage import data
 
 from sfumato import ImageFile, InputError, read_boundaries
-from sfumato.truth.boundaries import as_boundaries
-from sfumato.truth.drawings import drawn_lines
+from sfumato.truth.boundaries import as_boundaries, drawn_lines
 
 LINE = np.zeros((40, 48), np.uint8)
 LINE[5, 2:44] = LINE[25, 2:44] = 1
