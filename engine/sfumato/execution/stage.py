@@ -15,7 +15,7 @@ from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.errors import InputError, PluginError
 from sfumato.images.arrays import Image, as_image
-from sfumato.images.levels import in_units_of, with_levels
+from sfumato.images.levels import FULL, described_like, facts_of, in_units_of, with_levels
 from sfumato.images.no_data import emptied, missing_pixels
 from sfumato.registry.entry import describe_failure
 from sfumato.threads import thread_count
@@ -97,6 +97,8 @@ class Stage:
             raise PluginError(f"{type(component).__name__}.apply did not return an image: {error}") from None
         if component.needs_full_range and result.dtype == seen.dtype == np.uint16:
             result = in_units_of(first, seen, result)
+        elif result.dtype == np.uint16 and facts_of(first)[0] == FULL and not facts_of(result)[0]:
+            result = described_like(result, first)  # A picture that a step has darkened stays dark.
         return result if missing is None else self._emptied(result, missing)
 
     def measure(self, tile: Image, region: Region, threads: int) -> Statistics | None:

@@ -91,6 +91,8 @@ def levels_of(image: NDArray[Any]) -> Levels:
     levels, _, no_data = facts_of(image)
     if levels:
         return levels
+    if image.ndim != 2 and image.shape[2:] != (3,):  # Not an image, but a network's input or a batch.
+        return FULL
     # A few rows are enough to show that a picture fills its 16 bits.
     if no_data is None and image.size > _BAND_PIXELS and _usage(image[:: len(image) // 8 + 1], None).is_full:
         return FULL

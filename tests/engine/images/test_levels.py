@@ -142,6 +142,23 @@ def test_steps_keep_units_and_levels(picture):
     )
 
 
+def test_a_step_that_knows_nothing_of_levels(picture):
+    class Darken(sfumato.ImageStep):
+        def apply(self, image):
+            return image // 4
+
+    class Invert(sfumato.ImageStep):
+        def apply(self, image):
+            return ~image
+
+    engine = sfumato.Engine()
+    engine.register(Darken, name="darken")
+    engine.register(Invert, name="invert")
+    assert sfumato.to_uint8(engine.apply(stored(picture, 257, 0), "darken")).max() == 64
+    inverted = sfumato.to_uint8(engine.apply(stored(picture), "invert"))
+    np.testing.assert_allclose(inverted, 255.0 - picture, atol=1)
+
+
 def test_pictures_to_look_at_are_not_black(picture):
     image, none = stored(picture), np.zeros_like(picture)
     shown = [
@@ -239,3 +256,8 @@ def test_a_predictor_sees_the_levels_of_its_training(tmp_path, picture):
         detect(dim, tmp_path / "trained.onnx"),
     ):
         np.testing.assert_allclose(found, expected / 4, atol=0.01)
+
+
+def test_a_batch_of_faint_maps_is_not_stretched(picture):
+    batch = stored(picture)[np.newaxis, ..., np.newaxis]
+    np.testing.assert_allclose(sfumato.to_float(batch), batch / 65535, atol=1e-7)

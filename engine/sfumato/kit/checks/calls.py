@@ -13,7 +13,7 @@ from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import RowStep, Writer
 from sfumato.errors import InputError
 from sfumato.execution.stage import EVERYTHING, Stage
-from sfumato.images.arrays import Image, as_image
+from sfumato.images.arrays import Image, as_image, as_ranged
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.kit.checks.check import Broken, CannotRun, demand
 from sfumato.kit.checks.samples import NAME
@@ -79,7 +79,7 @@ def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | Non
         return np.frombuffer(encoded(row), np.uint8)
     result = step.apply(*images, **extras)
     try:
-        return as_image(result)
+        return as_ranged(as_image(result))  # The samples fill their type's range.
     except InputError as error:
         # The rest of its message is advice for the owner of a file.
         raise Broken(f"apply did not return an image: {str(error).partition(';')[0]}") from None
