@@ -6,14 +6,16 @@ latter, which adds a line to a hidden ledger in the file's folder. A file is our
 matches a line, so a copy of a folder is still ours and a mask that was corrected by hand is not.
 """
 
+import io
 import os
 import re
 import stat
+import sys
 import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,12 +28,13 @@ Line = tuple[bytes, ...]
 
 LEDGER = ".sfumato-written-1"
 _LINE = re.compile(rb"^(\d+) (-?\d+) (\d+) (\d+) (-?\d+) (.+)/$", re.MULTILINE)
-_BINARY = getattr(os, "O_BINARY", 0)
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | _BINARY
-_BLOCK_BYTES = 1 << 16
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+_BLOCK_BYTES = 1 << 18
+_MOST_OPEN = 4
 # Reruns add lines. Those that no longer hold are dropped once they outnumber the others by this many.
 _SPARE_LINES = 100
-_APPENDING = threading.Lock()
+# On Windows, appending is a seek and then a write.
+_APPENDING = threading.Lock() if os.name == "nt" else nullcontext()
 
 
 class Origin(NamedTuple):
@@ -86,7 +89,7 @@ class Ledger:
             if int(line[1]) == time:
                 return line
         with suppress(OSError):
-            checksum = _described(self._prefix + name)[2] if lines and size else 0
+            checksum = _checksum(self._prefix + name) if lines and size else 0
             return next((line for line in lines if int(line[2]) == checksum), None)
         return None
 
@@ -99,6 +102,63 @@ class Ledger:
             lines = filter(None, map(self._current_line, self._lines))
             with suppress(OSError), replacing(self.folder / LEDGER) as temporary:
                 temporary.write_bytes(b"".join(b"\n" + b" ".join(line) + b"/" for line in lines))
+
+
+class Recorder:
+    """Adds lines to ledgers, which stay open: with small images, each call to the system counts.
+
+    Appending is atomic on one machine. ``locking`` is for the workers of a cluster.
+    """
+
+    def __init__(self, locking: bool = False) -> None:
+        self._locking = locking and os.name == "posix"
+        self._open: dict[str, int] = {}
+
+    def add(self, path: PathLike, origin: Origin, size: int, time: int, checksum: int) -> None:
+        folder, name = os.path.split(path)
+        # No name holds a slash, so one can stand for a line break, and its absence shows a line cut short.
+        spelt = os.fsencode(name).replace(b"\n", b"/")
+        self.append(folder, b"\n%d %d %d %d %d %s/" % (size, time, checksum, *origin, spelt))
+
+    def append(self, folder: str, line: bytes) -> None:
+        if folder not in self._open:
+            if len(self._open) >= _MOST_OPEN:
+                self.close()
+            try:
+                self._open[folder] = os.open(Path(folder, LEDGER), _APPEND, 0o666)
+            except PermissionError:  # It is another user's. Our file passes for theirs, which loses nothing.
+                return
+        if self._locking:
+            import fcntl
+
+            with suppress(OSError):  # Some shared file systems have no locks.
+                fcntl.flock(self._open[folder], fcntl.LOCK_EX)
+        with _APPENDING:
+            os.write(self._open[folder], line)
+        if self._locking:
+            self.close()
+
+    def close(self) -> None:
+        while self._open:
+            os.close(self._open.popitem()[1])
+
+
+class SummedFile(io.FileIO):
+    """A new file whose checksum is taken as it is written, which spares reading it again."""
+
+    _sum = _count = 0
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        self._sum, self._count = zlib.crc32(data[:count], self._sum), self._count + count
+        return count
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        self._count = -sys.maxsize
+        return super().seek(offset, whence)
+
+    def checksum(self, size: int) -> int:
+        return self._sum if self._count == size else _checksum(self.name)
 
 
 def check_destination(path: Path, suffixes: tuple[str, ...] = (".onnx",), reads: Any = ()) -> None:
@@ -159,10 +219,9 @@ def claim(
 
 def record(path: PathLike, origin: Origin = Origin(), content: PathLike | None = None) -> None:  # noqa: B008
     """Note that the file at ``path`` is ours. ``content`` is a file that is about to be renamed to it."""
-    folder, name = os.path.split(path)
-    numbers = b"%d %d %d %d %d" % (*_described(content or path), *origin)
-    # No name holds a slash, so one can stand for a line break, and its absence shows a line cut short.
-    _append(folder, b"\n%s %s/" % (numbers, os.fsencode(name).replace(b"\n", b"/")))
+    status = Path(content or path).stat()
+    with closing(Recorder()) as recorder:
+        recorder.add(path, origin, status.st_size, status.st_mtime_ns, _checksum(content or path))
 
 
 @contextmanager
@@ -178,8 +237,9 @@ def make_output_folder(folder: Path, top: Path | None = None) -> None:
     above = [folder, *folder.parents]
     marked = [one for one in above if not one.exists() or (top is not None and one.is_relative_to(top))]
     folder.mkdir(parents=True, exist_ok=True)
-    for one in marked:
-        _append(one, b"")
+    with closing(Recorder()) as recorder:
+        for one in marked:
+            recorder.append(str(one), b"")
 
 
 def is_output_folder(folder: PathLike) -> bool:
@@ -202,34 +262,12 @@ def leftovers(folder: Path, current: Iterable[PathLike]) -> list[str]:
     return sorted(found)
 
 
-def _append(folder: PathLike, line: bytes) -> None:
-    # Another user's ledger may be closed to us. The file is then taken for theirs, which loses nothing.
-    with suppress(PermissionError):
-        ledger = os.open(os.path.join(folder, LEDGER), _APPEND, 0o666)  # noqa: PTH118
-        try:
-            if os.name == "posix":
-                import fcntl
-
-                with suppress(OSError):  # Appending is atomic, except between the machines of a cluster.
-                    fcntl.flock(ledger, fcntl.LOCK_EX)
-                os.write(ledger, line)
-            else:
-                with _APPENDING:
-                    os.write(ledger, line)
-        finally:
-            os.close(ledger)
-
-
-def _described(path: PathLike) -> tuple[int, int, int]:
-    """A file's size, time and checksum."""
-    file = os.open(path, os.O_RDONLY | _BINARY)
-    try:
-        status, checksum = os.fstat(file), 0
-        for _ in range(0, status.st_size, _BLOCK_BYTES):
-            checksum = zlib.crc32(os.read(file, _BLOCK_BYTES), checksum)
-    finally:
-        os.close(file)
-    return status.st_size, status.st_mtime_ns, checksum
+def _checksum(path: PathLike) -> int:
+    checksum = 0
+    with Path(path).open("rb", buffering=0) as file:
+        while block := file.read(_BLOCK_BYTES):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _text(path: PathLike) -> str:

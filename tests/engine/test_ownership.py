@@ -84,13 +84,15 @@ def test_an_output_that_was_corrected_by_hand_is_the_users(shop, cli):
     assert "maps/3.png would be replaced" in cli("edges", "photos", "-o", "maps").stderr
 
 
-def test_a_copy_of_our_output_is_still_ours(classes, cli):
-    cli("edges", "pets", "-o", "pets/edges")
+@pytest.mark.parametrize("suffix", ["png", "tif", "jpg", "webp", "bmp", "pgm"])
+def test_a_copy_of_our_output_is_still_ours(classes, cli, rng, suffix):
+    sfumato.write_image("pets/cats/a.png", rng.integers(0, 256, (400, 400), np.uint8))
+    cli("edges", "pets", "-o", "pets/edges", "--format", suffix)
     shutil.copytree("pets", "copy", copy_function=shutil.copyfile)
-    for path in Path("copy").rglob("*.png"):
+    for path in Path("copy").rglob(f"*.{suffix}"):
         os.utime(path, (0, 0))
     assert names("copy") == classes
-    assert cli("edges", "copy", "-o", "copy/edges").exit_code == 0
+    assert cli("edges", "copy", "-o", "copy/edges", "--format", suffix).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -53,8 +53,9 @@ def cause_of(error: Exception) -> str:
     """The message for anyone's exception. A full disk stops the run instead."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise error
-    plain = isinstance(error, SfumatoError | OSError | UnicodeEncodeError)
-    return message_of(error) if plain else describe_failure(error)
+    if isinstance(error, SfumatoError | OSError | UnicodeEncodeError):
+        return message_of(error)
+    return describe_failure(error)
 
 
 @dataclass

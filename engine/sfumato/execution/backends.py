@@ -1,7 +1,7 @@
 """Where jobs run. The default is this machine's threads: kernels and codecs release the GIL."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar
@@ -10,6 +10,7 @@ from sfumato.execution.accounts import Accounts
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.requests import Answer, Request, fulfil
 from sfumato.execution.whole import Call, Reply, perform
+from sfumato.ownership import Recorder
 
 T = TypeVar("T")
 Fulfilled = tuple[list[Answer], Accounts]
@@ -33,7 +34,16 @@ class Threads:
     def fulfil(
         self, images: Iterable[list[Request]], workplace: Workplace, take: Callable[[list[Fulfilled]], None]
     ) -> None:
-        _share(lambda requests, place: fulfil([requests], place), images, workplace, take)
+        recorders: dict[int, Recorder] = defaultdict(Recorder)
+
+        def work(requests: list[Request], place: Workplace) -> Fulfilled:
+            return fulfil([requests], place, recorders[threading.get_ident()])
+
+        try:
+            _share(work, images, workplace, take)
+        finally:
+            for recorder in recorders.values():
+                recorder.close()
 
     def perform(
         self, calls: Sequence[Call], workplace: Workplace, take: Callable[[list[Reply]], None]

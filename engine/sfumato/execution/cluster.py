@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from sfumato.execution.stage import identity_of, load_class
 from sfumato.execution.whole import Call, Reply, perform
 from sfumato.extras import require
 from sfumato.files import temporary_name
+from sfumato.ownership import Recorder
 
 _MOST_IMAGES_A_JOB = 32
 _SECONDS_TO_CONNECT = 15
@@ -60,7 +61,7 @@ def _watched(client: Any) -> Iterator[None]:
 
 
 def _is_lost(client: Any) -> bool:
-    return bool(client.status != "running" or client.scheduler_comm.comm.closed())
+    return bool(client.status != "running" or not (comm := client.scheduler_comm) or comm.comm.closed())
 
 
 def _with_workers(client: Any) -> Any:
@@ -98,7 +99,7 @@ class Cluster:
         ended, size = as_completed(loop=self._client.loop), 1
 
         def submit(job: list[list[Request]]) -> None:
-            future = self._client.submit(_run, fulfil, _Sealed(job), _Sealed(workplace), pure=False)
+            future = self._client.submit(_run, _fulfil, _Sealed(job), _Sealed(workplace), pure=False)
             jobs[future] = job
             ended.add(future)
 
@@ -183,6 +184,11 @@ def _run(work: Callable[[Any, Workplace], Any], job: _Sealed, place: _Sealed) ->
 
     workplace = place.value
     return work(job.value, workplace._replace(threads=workplace.threads or available_cores()))
+
+
+def _fulfil(images: list[list[Request]], workplace: Workplace) -> Fulfilled:
+    with closing(Recorder(locking=True)) as recorder:
+        return fulfil(images, workplace, recorder)
 
 
 def _inspect_worker(classes: list[tuple[str, str]], probe: Path) -> str | None:

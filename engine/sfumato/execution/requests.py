@@ -1,6 +1,7 @@
 """The work on one source image: every row and file that is wanted of it. This is what a worker runs."""
 
 import errno
+import io
 import os
 import time
 from collections.abc import Sequence
@@ -15,8 +16,9 @@ from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.pictures import Evaluation, Picture, Workplace
 from sfumato.execution.stage import Stage
 from sfumato.execution.tiling import Tiling
+from sfumato.files import replacing
 from sfumato.images.formats import version_of
-from sfumato.ownership import Origin, recording
+from sfumato.ownership import Origin, Recorder, SummedFile
 
 
 class Request(NamedTuple):
@@ -60,14 +62,18 @@ def _mark_after_rename(path: str, before: tuple[int, ...]) -> bytes:
     return os.urandom(8)
 
 
-def fulfil(images: Sequence[Sequence[Request]], workplace: Workplace) -> tuple[list[Answer], Accounts]:
+def fulfil(
+    images: Sequence[Sequence[Request]], workplace: Workplace, recorder: Recorder
+) -> tuple[list[Answer], Accounts]:
     answers, accounts = [], Accounts()
     for requests in images:
         evaluation = Evaluation((picture for request in requests for picture in request.pictures), workplace)
         for request in requests:
             try:
                 answers.append(
-                    _row(request, evaluation) if request.target is None else _file(request, evaluation)
+                    _row(request, evaluation)
+                    if request.target is None
+                    else _file(request, evaluation, recorder)
                 )
             except Exception as error:  # A step is anyone's code.
                 if _is_read_only(error, request.target):
@@ -97,7 +103,7 @@ def _row(request: Request, evaluation: Evaluation) -> Answer:
     return Answer(request.sink, request.position, request.key, encoded(row))
 
 
-def _file(request: Request, evaluation: Evaluation) -> Answer:
+def _file(request: Request, evaluation: Evaluation, recorder: Recorder) -> Answer:
     (picture,), writer, accounts = request.pictures, request.stage.component, evaluation.accounts
     assert request.target
     tiling = Tiling(evaluation)
@@ -107,10 +113,12 @@ def _file(request: Request, evaluation: Evaluation) -> Answer:
         image = evaluation.shared(picture)
         bands, height = iter([image]), len(image)
     start = time.perf_counter() - sum(accounts.seconds.values())
-    with recording(Path(request.target), request.origin) as temporary:
-        with temporary.open("wb") as file:
+    with replacing(Path(request.target)) as temporary:
+        with io.BufferedWriter(summed := SummedFile(str(temporary), "w")) as file:
             writer.write_from(picture.source_file(), file, bands, height)
         version, replaced = version_of(str(temporary)), os.path.lexists(request.target)
-    mark = _mark_after_rename(request.target, version)
+        *_, size, written, _ = version
+        recorder.add(request.target, request.origin, size, written, summed.checksum(size))
+    mark = _mark_after_rename(request.target, version) if evaluation.stored else b""
     accounts.count(request.stage.label, time.perf_counter() - sum(accounts.seconds.values()) - start)
     return Answer(request.sink, request.position, request.key, mark, replaced)
