@@ -1,6 +1,7 @@
 """Running jobs on Dask distributed. Workers read and write shared storage; only small records travel."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
@@ -45,8 +46,17 @@ def client_of(scheduler: Any) -> Iterator[Any]:
         client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
-    with client, _watched(client):
-        yield _with_workers(client)
+    try:
+        with _watched(client):
+            yield _with_workers(client)
+    finally:
+        # A client that is closed while it tries to reconnect logs a traceback.
+        before = logging.root.manager.disable
+        logging.disable(logging.ERROR if _is_lost(client) else before)
+        try:
+            client.close()
+        finally:
+            logging.disable(before)
 
 
 @contextmanager

@@ -108,8 +108,12 @@ def test_a_plugin_that_workers_lack_is_named_before_any_work(shop, address):
 
 
 @pytest.mark.parametrize("work", ["images", "steps", "trials"])
-def test_a_lost_scheduler_is_one_line(shop, work, monkeypatch):
-    monkeypatch.setattr("sfumato.execution.cluster._SECONDS_TO_CONNECT", 1)
+def test_a_lost_scheduler_is_one_line(shop, work, request):
+    import dask
+
+    # Or else the worker waits half a minute for its scheduler before it closes.
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "1s"})
+    request.addfinalizer(lambda: impatient.__exit__(None, None, None))
     graph = shop.graph()
     if work == "images":
         graph.add("save", "write-images", graph.add("shift", Shift, "images", seconds=0.3), path="out")
