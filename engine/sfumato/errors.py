@@ -1,7 +1,7 @@
 """The errors that Sfumato raises on purpose. Each message names the cause and, where it can, the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class SfumatoError(Exception):
@@ -33,6 +33,13 @@ def message_of(error: SfumatoError | OSError | UnicodeEncodeError) -> str:
         fix = "rename it in UTF-8" if error.encoding == "utf-8" else "set PYTHONUTF8=1, or use a UTF-8 locale"
         return f"{text!r} cannot be spelt in {error.encoding}; {fix}"
     return str(error)
+
+
+def check_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first of the ``names`` that is not known."""
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown(what, str(name), known))
 
 
 def unknown(what: str, name: str, known: Iterable[str], listed_by: str = "") -> str:

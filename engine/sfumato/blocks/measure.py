@@ -13,12 +13,13 @@ from sfumato.blocks import integrals
 from sfumato.blocks.measure_fitting import MeasureFit
 from sfumato.blocks.owa import checked_weights
 from sfumato.contracts.results import Table
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import UsageError, check_known
 from sfumato.extras import require
 from sfumato.reports.plots import save_plot
 
 _ROUNDING = 1e-6
 _BLOCK = 2**15
+_LONGEST_NAME = 24
 
 
 class FuzzyMeasure:
@@ -108,9 +109,26 @@ class FuzzyMeasure:
 
     def draw(self, axes: Any) -> None:
         """The same picture, on a matplotlib ``Axes``."""
-        from sfumato.blocks.measure_picture import draw
+        names, shapley, interactions = self.names, self.shapley, self.interactions
+        count = len(names)
+        places, font = range(count), 9 if count < 7 else 6
+        short = [name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}" for name in names]
+        axes.set_axis_off()
+        bars, matrix = axes.inset_axes((0, 0, 0.32, 1)), axes.inset_axes((0.36, 0, 0.64, 1))
 
-        draw(axes, self.names, self.shapley, self.interactions)
+        bars.bar_label(bars.barh(places, shapley, 0.6, color="#777777"), fmt="%.2f", padding=2, fontsize=font)
+        bars.set_yticks(places, short)
+        bars.set(xlim=(0, 1.4 * shapley.max()), ylim=(count - 0.5, -0.5), title="Shapley value")
+
+        reach = max(np.abs(interactions).max(), 0.25)
+        pairs = np.ma.masked_array(interactions, np.eye(count, dtype=bool))
+        matrix.imshow(pairs, "RdBu", vmin=-reach, vmax=reach, aspect="auto")
+        for row, column in np.argwhere(~pairs.mask):
+            index = interactions[row, column]
+            colour = "white" if abs(index) > 0.6 * reach else "black"
+            matrix.text(column, row, f"{index:+z.2f}", ha="center", va="center", color=colour, fontsize=font)
+        matrix.set_xticks(places, short, rotation=30, ha="right")
+        matrix.set(yticks=[], title="Interaction", xlabel="+ needed together, - either will do")
 
     def _index(self, *group: int) -> float:
         """The group's mixed difference, averaged over the sets of the others; each size counts alike."""
@@ -140,8 +158,7 @@ class FuzzyMeasure:
 
     def _row(self, sources: str | Iterable[str]) -> int:
         wanted = set(_listed(sources))
-        for name in wanted.difference(self.names):
-            raise UsageError(unknown("source", name, self.names))
+        check_known("source", wanted, self.names)
         return sum(1 << self.names.index(name) for name in wanted)
 
     def _completed(self, values: Mapping[Any, float]) -> NDArray[np.float64]:
@@ -155,7 +172,9 @@ class FuzzyMeasure:
         if not (np.isfinite(table).all() and abs(table[0]) < _ROUNDING and abs(table[-1] - 1) < _ROUNDING):
             raise UsageError("a measure is finite, 0 for the empty set and 1 for the set of all sources")
         held, parts = integrals.members(len(self.names)), integrals.less_one(len(self.names))
-        for row, source in np.argwhere(table[parts] > table[:, np.newaxis] + _ROUNDING):
+        violations = np.argwhere(table[parts] > table[:, np.newaxis] + _ROUNDING)
+        if len(violations):
+            row, source = violations[0]
             whole, part = (
                 f"{{{', '.join(np.compress(held[at], self.names))}}} is worth {table[at]:g}"
                 for at in (row, parts[row, source])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.component import about
 from sfumato.contracts.detector import Detector, Region, Statistics
-from sfumato.detection.default_features import default_features
 from sfumato.detection.plan import Plan
-from sfumato.detection.response import Response
+from sfumato.detection.response import Response, default_features
 from sfumato.detection.smoothing import Smoothing
 from sfumato.errors import UsageError, unknown
 from sfumato.formulas.formula import varying
-from sfumato.formulas.program import halo_of
+from sfumato.formulas.program import PixelProgram, halo_of
+from sfumato.fuzzy.explanation import Explanation, explain
 from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.system import FuzzySystem
@@ -25,8 +25,33 @@ from sfumato.images.no_data import missing_pixels
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
-    from sfumato.detection.explanation import PixelExplanation
     from sfumato.export.graph import OnnxGraph
+
+
+class FeatureValue(NamedTuple):
+    feature: str
+    value: float
+    high: float
+    """The value that stands for the top of the input's range."""
+
+
+class PixelExplanation(NamedTuple):
+    features: dict[str, FeatureValue]
+    """By the name of the input that each is bound to."""
+    inference: Explanation
+    flat: float
+    peak: float
+    edge: float
+
+    def as_document(self) -> dict[str, Any]:
+        features = {name: reading._asdict() for name, reading in self.features.items()}
+        levels = {"flat": self.flat, "peak": self.peak, "edge": self.edge}
+        return {"features": features, **self.inference.as_document(), **levels}
+
+    def __str__(self) -> str:
+        readings = [f"  {name}: {r.feature} = {r.value:g} of {r.high:g}" for name, r in self.features.items()]
+        edge = f"Edge strength {self.edge:.3f}, where an output of {self.flat:g} is 0 and {self.peak:g} is 1"
+        return "\n".join(["Features", *readings, str(self.inference), edge])
 
 
 class FuzzyDetector(Detector):
@@ -125,10 +150,8 @@ class FuzzyDetector(Detector):
     def measure(self, tile: Image, region: Region, threads: int = 1) -> Statistics | None:
         if self._fixed_highs:
             return None
-        (top, bottom, _), (left, right, _) = (
-            region[0].indices(tile.shape[0]),
-            region[1].indices(tile.shape[1]),
-        )
+        top, bottom, _ = region[0].indices(tile.shape[0])
+        left, right, _ = region[1].indices(tile.shape[1])
         tile = self._blur(tile, threads)
         return np.array(self.plan.extremes(tile, left, right, top, bottom, threads), np.float64)
 
@@ -158,18 +181,23 @@ class FuzzyDetector(Detector):
         lows, highs = self.scales(image, threads, statistics)
         in_bands(self.plan.band(image, out, lows, highs, self.exact), 0, len(image), threads)
 
-    def explain(self, image: Any, *, x: int, y: int) -> "PixelExplanation":
+    def explain(self, image: Any, *, x: int, y: int) -> PixelExplanation:
         """The features, degrees and firing strengths at column ``x`` and row ``y``. Print it to read it."""
-        from sfumato.detection.explanation import explain_pixel
-
         pixels = as_image(image)
         pixels = self._blur(self.as_seen(pixels, missing_pixels(pixels)), 1)
         if not (0 <= x < pixels.shape[1] and 0 <= y < len(pixels)):
             raise UsageError(f"x={x}, y={y} is outside the image, which is {pixels.shape[1]}x{len(pixels)}")
         lows, highs = self.scales(pixels, 1, None)
-        return explain_pixel(
-            self.plan.response, self._feature_names, pixels, x, y, lows or [0] * len(highs), highs
-        )
+        response, inputs = self.plan.response, self.system.input_names
+        values, _ = PixelProgram(response.formulas).extremes(pixels, x, x + 1, y, y + 1)
+        row = {name: float(response.position(n, values[n], highs[n])) for n, name in enumerate(inputs)}
+        unsigned = [n for n, feature in enumerate(response.features) if not feature.signed]
+        input_lows = {inputs[n]: response.position(n, lows[n] if lows else 0) for n in unsigned}
+        inference = explain(self.system, row, input_lows)
+        share = (inference.outputs[response.output] - response.flat) / (response.peak - response.flat)
+        features = dict(zip(inputs, map(FeatureValue, self._feature_names, values, highs), strict=True))
+        edge = float(np.clip(np.nan_to_num(share), 0, 1))
+        return PixelExplanation(features, inference, response.flat, response.peak, edge)
 
     def as_exported(self) -> Detector:
         return self.changed(exact=True)

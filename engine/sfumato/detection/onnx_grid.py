@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from sfumato.detection.recognition import GradientPair
+from sfumato.detection.plan import GradientPair
 from sfumato.export.graph import OnnxGraph
 
 Real = type[np.floating]

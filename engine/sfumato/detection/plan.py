@@ -4,23 +4,85 @@ The route depends on the image's type and statistics, never on its size, so tile
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.detection import surfaces
-from sfumato.detection.recognition import GradientPair, are_morphological, gradient_pair
 from sfumato.detection.response import Response
-from sfumato.detection.strength_tables import SHARE_LEVELS, strength_tables
-from sfumato.formulas.formula import Formula, Value, uniform
+from sfumato.formulas.formula import Formula, Value, as_formula, in_order, merged, pixel, substitute, uniform
 from sfumato.formulas.program import Extremes, PixelProgram, RowProgram
-from sfumato.formulas.walk import substitute
 from sfumato.images.arrays import Image
 from sfumato.threads import in_bands
 from sfumato_kernels import gradients, morphology
+
+Stencil = dict[tuple[int, int] | None, float]
+
+# This many times 255, doubled for a sign, still fits the kernel's arithmetic.
+_MAX_WEIGHT = 32
+
+
+class GradientPair(NamedTuple):
+    """The x and the y gradient under the smoothing weights (side, centre, side)."""
+
+    side: int
+    centre: int
+    absolute: bool
+
+    @property
+    def limit(self) -> int:
+        return 255 * (2 * self.side + self.centre)
+
+
+def gradient_pair(features: Sequence[Value]) -> GradientPair | None:
+    roots = [as_formula(feature) for feature in features]
+    absolute = all(root.operation == "absolute" for root in roots)
+    stencils = [_stencil(root.arguments[0] if absolute else root) or {} for root in roots]
+    side, centre = int(stencils[0].get((1, 1), 0)), int(stencils[0].get((0, 1), 0))
+    along_x = {(y, x): x * (side if y else centre) for y in (-1, 0, 1) for x in (-1, 1)}
+    expected = [along_x, {(x, y): weight for (y, x), weight in along_x.items()}]
+    matches = list(map(_nonzero, stencils)) == list(map(_nonzero, expected))
+    usable = min(side, centre) >= 0 and 0 < 2 * side + centre <= _MAX_WEIGHT
+    return GradientPair(side, centre, absolute) if matches and usable else None
+
+
+def are_morphological(features: Sequence[Value]) -> bool:
+    """Whether these are the four morphological gradients, in the kernel's order."""
+    centre = pixel(0, 0)
+    directions = ((1, 0), (0, 1), (1, 1), (1, -1))
+    expected = [np.hypot(centre - pixel(-y, -x), centre - pixel(y, x)) for y, x in directions]
+    identities = list(map(id, merged([*expected, *features])))
+    return identities[:4] == identities[4:]
+
+
+def _nonzero(stencil: Mapping[Any, float]) -> Stencil:
+    return {offset: weight for offset, weight in stencil.items() if weight}
+
+
+def _stencil(formula: Formula) -> Stencil | None:
+    """Each pixel's weight, with the constant under None; or None if the formula is not linear."""
+    stencils: dict[int, Stencil] = {}
+    for node in in_order([formula]):
+        operands = [stencils[id(argument)] for argument in node.arguments]
+        if node.operation == "constant":
+            stencil: Stencil = {None: node.detail}
+        elif node.operation == "varying":
+            stencil = {node.detail: 1.0}
+        elif node.operation in ("add", "subtract"):
+            a, b = operands
+            sign = 1 if node.operation == "add" else -1
+            stencil = {offset: a.get(offset, 0) + sign * b.get(offset, 0) for offset in a.keys() | b.keys()}
+        elif node.operation == "multiply" and any(operand.keys() == {None} for operand in operands):
+            other, factor = sorted(operands, key=lambda operand: operand.keys() == {None})
+            stencil = {offset: weight * factor[None] for offset, weight in other.items()}
+        else:
+            return None
+        stencils[id(node)] = stencil
+    return stencils[id(formula)]
+
 
 Axis = tuple[int, float, float]
 Band = Callable[[int, int], None]
@@ -41,7 +103,7 @@ class Plan:
         self._morphological = are_morphological(response.formulas) and not any(self._signs)
         self._highs = [("high", index) for index in range(len(self._signs))]
         self._feature_surface = lru_cache(2)(partial(surfaces.feature_surface, response))
-        self._strength_tables = lru_cache(2)(partial(strength_tables, response))
+        self._strength_tables = lru_cache(2)(partial(surfaces.strength_tables, response))
         self._whole_surface = lru_cache(4)(self._build_whole_surface)
 
     def extremes(self, image: Image, left: int, right: int, top: int, bottom: int, threads: int) -> Extremes:
@@ -77,7 +139,7 @@ class Plan:
                 return partial(self._fill_from_own_table, pair, image, out, highs)
             if self._morphological and (tables := self._strength_tables(out.dtype)):
                 return partial(
-                    morphology.look_up, image, [SHARE_LEVELS / high for high in highs], *tables, out
+                    morphology.look_up, image, [surfaces.SHARE_LEVELS / high for high in highs], *tables, out
                 )
             if self._tabulated:
                 return partial(self._tabulated.fill, image, out, list(highs))

@@ -1,17 +1,19 @@
 """A whole response as one two-dimensional table, so that a pixel costs a lookup.
 
+Its axes are two features or, where more features act only through two firing strengths, those strengths.
 A table is used only if the steps between its cells prove it close enough to the exact response.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.detection.response import Response
-from sfumato.formulas.formula import Formula, Value
+from sfumato.formulas.formula import Formula, Value, in_order, merged, rewrite, varying
 from sfumato.formulas.program import RowProgram
 
 Table = NDArray[Any]
@@ -102,3 +104,109 @@ def read_surface(surface: Surface, response: Response, highs: Sequence[Value]) -
         level = formula * (last / 2 / high) + last / 2 if feature.signed else formula * (last / high)
         levels.append(np.minimum(level, last))
     return Formula("take_pair", [Formula("make_pair", levels)], surface.table)
+
+
+class Key(NamedTuple):
+    """The maximum (sign 1) or minimum (sign -1) of one formula per feature."""
+
+    sign: int
+    parts: dict[int, Value]
+
+
+def separate(response: Formula) -> tuple[list[Key], Formula] | None:
+    """Two keys, and the response as a formula of them, ``varying(0)`` and ``varying(1)``; or None."""
+    (root,) = merged([response])
+    features: dict[int, frozenset[object]] = {}
+    keys: dict[int, Key] = {}
+    needed: dict[int, Key] = {}
+    for node in in_order([root]):
+        leaf = node.operation in ("varying", "state", "column")
+        reads = (
+            frozenset([node.detail])
+            if leaf
+            else frozenset().union(*(features[id(a)] for a in node.arguments))
+        )
+        features[id(node)] = reads
+        if len(reads) == 1 and isinstance(only := next(iter(reads)), int):
+            keys[id(node)] = Key(1, {only: node})
+        elif joined := _join(node, [keys.get(id(argument)) for argument in node.arguments]):
+            keys[id(node)] = joined
+        else:
+            needed |= {
+                id(argument): keys[id(argument)] for argument in node.arguments if id(argument) in keys
+            }
+    if len(needed) != 2:
+        return None
+    places = {identity: varying(place) for place, identity in enumerate(needed)}
+    return list(needed.values()), rewrite([root], lambda old, new: places.get(id(old), new))[0]
+
+
+def _join(node: Formula, operands: list[Key | None]) -> Key | None:
+    sign = {"maximum": 1, "minimum": -1}.get(node.operation)
+    known = [key for key in operands if key and (key.sign == sign or len(key.parts) == 1)]
+    if sign is None or len(known) != 2:
+        return None
+    combine = np.maximum if sign == 1 else np.minimum
+    indices = known[0].parts.keys() | known[1].parts.keys()
+    return Key(sign, {i: reduce(combine, (key.parts[i] for key in known if i in key.parts)) for i in indices})
+
+
+SHARE_LEVELS = round(0.5 / NEGLIGIBLE_LOW)
+
+
+class StrengthTables(NamedTuple):
+    pairs: Table
+    """``pairs[feature, level]`` is that feature's part in the two keys. The greatest part is the key."""
+    surface: Table
+    """The edge strength at two keys."""
+    direct: Table
+    direct_levels: int
+    """Below ``direct_levels``, the greatest level alone decides the edge strength, which is in ``direct``."""
+
+
+def strength_tables(response: Response, dtype: np.dtype[Any]) -> StrengthTables | None:
+    separated = separate(response.of_shares)
+    if separated is None:
+        return None
+    keys, rest = separated
+    program = RowProgram([rest], (0, 1), response.precision)
+    curves = np.stack([_curves(key, len(response.features)) for key in keys], axis=-1)
+    lows, highs = curves.min(axis=1).max(axis=0), curves.max(axis=(0, 1))
+    if not np.all((lows < highs) & np.isfinite(highs - lows)):
+        return None
+    scaled = np.clip((curves - lows) / (highs - lows), 0, 1)
+    jump = np.abs(np.diff(scaled, axis=1)).max()
+
+    def build(levels: int) -> tuple[StrengthTables, float]:
+        pairs = np.rint(scaled * (levels - 1)).astype(np.uint16)
+        first, second = (np.linspace(lows, highs, levels) * [key.sign for key in keys]).T
+        reachable = reduce(np.maximum, (_least_second(feature, levels) for feature in pairs))
+        # A key is off by half a level, and by its change over half a share's level and a negligible low.
+        surface, error = tabulate(
+            program, first, second, np.dtype(np.float32), 0.5 + jump * (levels - 1), reachable
+        )
+        return StrengthTables(pairs, surface.table, surface.table[*pairs[0].T], _direct_levels(pairs)), error
+
+    return fine_enough(build, dtype)
+
+
+def _curves(key: Key, features: int) -> Table:
+    """Each feature's part in a key over its shares, negated for a minimum so that the greatest counts."""
+    shares = np.linspace(0, 1, SHARE_LEVELS + 1)
+    curves = {index: RowProgram([part], [index])([shares])[0] * key.sign for index, part in key.parts.items()}
+    silent = np.full_like(shares, min(curve.min() for curve in curves.values()))
+    return np.array([curves.get(index, silent) for index in range(features)])
+
+
+def _least_second(pairs: Table, levels: int) -> Table:
+    """For each first key, the least second key that a feature allows: the cells below cannot be reached."""
+    least = np.full(levels, levels, np.uint16)
+    np.minimum.at(least, pairs[:, 0], pairs[:, 1])
+    return np.minimum.accumulate(least)
+
+
+def _direct_levels(pairs: Table) -> int:
+    """While all features have the same keys and neither key falls, the greatest level gives both."""
+    alike = (pairs == pairs[0]).all(axis=(0, 2))
+    rising = (pairs[0] == np.maximum.accumulate(pairs[0])).all(axis=1)
+    return int(np.logical_and.accumulate(alike & rising).sum())

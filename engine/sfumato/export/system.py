@@ -10,9 +10,8 @@ from sfumato.errors import PluginError
 from sfumato.export.graph import OnnxGraph
 from sfumato.export.verified import TOLERANCE, write
 from sfumato.formulas.to_onnx import emit
-from sfumato.fuzzy.extents import extent
 from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
 from sfumato.runtime.sessions import open_session
@@ -42,9 +41,7 @@ def _verify(graph: OnnxGraph, system: FuzzySystem) -> None:
     # Rows inside the ranges and a little beyond, and one of NaN.
     shares = np.random.default_rng(0).uniform(-0.1, 1.1, (len(system.input_names), _PROBES))
     shares[:, 0] = np.nan
-    given = [variable for variable in system.inputs if variable.value is None]
-    ends = np.array([extent(system, variable) for variable in given])
-    rows = dict(zip(system.input_names, ends[:, :1] + np.diff(ends) * shares, strict=True))
+    rows = rows_at(system, shares)
     found = open_session(graph.to_model("sfumato").SerializeToString()).run(None, rows)
     for output, values, expected in zip(system.outputs, found, system.evaluate(rows).values(), strict=True):
         span = output.range[1] - output.range[0]

@@ -1,14 +1,13 @@
 """From formulas to instructions for the register machine."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.formulas.formula import Formula, Loop, Value
-from sfumato.formulas.fusion import fused
-from sfumato.formulas.walk import in_order, merged, split_by_loop
+from sfumato.formulas.formula import Formula, Loop, Value, in_order, merged, rewrite, split_by_loop
 from sfumato_kernels.machine import OPERATIONS, Machine
 
 Register = Hashable
@@ -27,7 +26,7 @@ def assemble(
     outputs: Sequence[Value], varyings: Sequence[Hashable], uniforms: Sequence[Hashable], dtype: np.dtype[Any]
 ) -> Machine:
     """A machine that takes its inputs in the order of ``varyings`` and ``uniforms``."""
-    schedule = _Schedule(fused(merged(outputs)))
+    schedule = _Schedule(_fused(merged(outputs)))
     slots: dict[Register, int] = {}
     for register in (*schedule.constants, *(("uniform", name) for name in uniforms)):
         slots[register] = len(slots)
@@ -157,3 +156,44 @@ def _allocate(schedule: _Schedule, slots: dict[Register, int]) -> int:
             slots[step.target] = free.pop() if free else total
             total = max(total, slots[step.target] + 1)
     return total
+
+
+# Neighbouring operations that the machine does as one, which saves a pass over a block.
+_PAIRS = {
+    ("add", "multiply"): "multiply_add",
+    ("maximum", "minimum"): "maximum_of_minimum",
+    ("maximum", "multiply"): "maximum_of_product",
+}
+
+
+def _fused(outputs: Sequence[Formula]) -> list[Formula]:
+    """``outputs`` must already share their equal subformulas. The results keep every bit."""
+    uses = Counter(id(output) for output in outputs)
+    for node in in_order(outputs):
+        uses.update({id(argument) for argument in node.arguments})
+
+    def fuse(old: Formula, node: Formula) -> Formula:
+        # An argument that others need too would be computed twice.
+        private = [
+            new.operation if uses[id(a)] == 1 else ""
+            for a, new in zip(old.arguments, node.arguments, strict=True)
+        ]
+        if node.operation == "add" and private == ["multiply"] * 2 and all(map(_is_square, node.arguments)):
+            return _sum_of_squares(*(square.arguments[0] for square in node.arguments))
+        for inner in (1, 0) if len(private) == 2 else ():
+            if (node.operation, private[inner]) in _PAIRS:
+                operands = (*node.arguments[inner].arguments, node.arguments[1 - inner])
+                return Formula(_PAIRS[node.operation, private[inner]], operands)
+        return node
+
+    return rewrite(outputs, fuse)
+
+
+def _is_square(product: Formula) -> bool:
+    return product.arguments[0] is product.arguments[1]
+
+
+def _sum_of_squares(a: Formula, b: Formula) -> Formula:
+    if a.operation == b.operation == "subtract" and a.arguments[0] is b.arguments[0]:
+        return Formula("squared_distances", (*a.arguments, b.arguments[1]))
+    return Formula("sum_of_squares", (a, b))

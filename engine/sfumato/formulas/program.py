@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from sfumato.formulas.assembler import assemble
-from sfumato.formulas.formula import Value, as_formula
-from sfumato.formulas.walk import in_order
+from sfumato.formulas.formula import Value, as_formula, in_order
 from sfumato.images.arrays import Image
 from sfumato.threads import in_bands, thread_count
 

@@ -7,28 +7,23 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sfumato.export.graph import OnnxGraph
-from sfumato.formulas.formula import Formula, Loop, Value
+from sfumato.formulas.formula import Formula, Loop, Value, in_order, merged, split_by_loop
 from sfumato.formulas.program import halo_of, pixel_offsets
-from sfumato.formulas.walk import in_order, merged, split_by_loop
 
 _DIRECT = {
-    **{
-        "add": "Add",
-        "subtract": "Sub",
-        "multiply": "Mul",
-        "divide": "Div",
-        "minimum": "Min",
-        "maximum": "Max",
-    },
-    **{
-        "absolute": "Abs",
-        "floor": "Floor",
-        "sqrt": "Sqrt",
-        "exp": "Exp",
-        "log": "Log",
-        "power": "Pow",
-        "sin": "Sin",
-    },
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "minimum": "Min",
+    "maximum": "Max",
+    "absolute": "Abs",
+    "floor": "Floor",
+    "sqrt": "Sqrt",
+    "exp": "Exp",
+    "log": "Log",
+    "power": "Pow",
+    "sin": "Sin",
 }
 _COMPARISONS = {"less": "Less", "less_equal": "LessOrEqual", "equal": "Equal"}
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sfumato.formulas.formula import Formula, Value, varying
 from sfumato.fuzzy import tables
-from sfumato.fuzzy.cells import Cells, Samples
 from sfumato.fuzzy.sweeps import add_moments, sweep, swept_maxima
+from sfumato.fuzzy.tables import Cells, Samples
 
 Operator = Callable[[Value, Value], Value]
 Membership = Callable[[Value], Value]

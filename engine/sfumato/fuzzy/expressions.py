@@ -4,6 +4,7 @@ Text is parsed into the data below and never executed.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sfumato.fuzzy.syntax import QUOTED, Tokens, quote, unquote
@@ -123,3 +124,18 @@ def parts_of(expression: Expression) -> list[Expression]:
         case _:
             inner = ()
     return [expression, *(part for operand in inner for part in parts_of(operand))]
+
+
+def with_names(expression: Expression, change: Callable[[Name], Expression]) -> Expression:
+    return with_parts(expression, lambda part: change(part) if isinstance(part, Name) else part)
+
+
+def with_parts(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Apply ``change`` to each part, from the inside out."""
+    match expression:
+        case Call(function, arguments):
+            expression = Call(function, tuple(with_parts(argument, change) for argument in arguments))
+        case Chain(first, rest):
+            rest = tuple((operator, with_parts(operand, change)) for operator, operand in rest)
+            expression = Chain(with_parts(first, change), rest)
+    return change(expression)

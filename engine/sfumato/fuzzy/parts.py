@@ -1,9 +1,10 @@
 """The parts of a fuzzy system. ``line`` is where a part stands in its file, for error messages."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sfumato.fuzzy.expressions import Call, Expression
-from sfumato.fuzzy.rules import Rule
+from sfumato.fuzzy.rules import Is, Rule, statements
 
 GENERAL = Call("general", ())
 MAX_SMOOTHING = 16.0
@@ -54,6 +55,10 @@ class RuleBlock:
     """Which of the block's rules may fire, such as ``highest(2)``."""
     name: str = ""
     line: int | None = field(default=None, compare=False)
+
+
+def conclusions(blocks: Iterable[RuleBlock]) -> list[Is]:
+    return [s for block in blocks for rule in block.rules for s in statements(*rule.conclusions)]
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import UsageError, check_known
 from sfumato.extras import require
 from sfumato.formulas.formula import Formula
 from sfumato.fuzzy.expressions import format_expression
-from sfumato.fuzzy.extents import extent
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import Variable
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import FuzzySystem, extent
 from sfumato.fuzzy.vocabulary import Interval
 from sfumato.reports.plots import save_figure
 
@@ -26,8 +25,7 @@ def write_plot(system: FuzzySystem, path: Path, over: Sequence[str], at: Mapping
     """Surfaces run ``over`` one or two inputs. The others are held ``at`` a value, or at their middle."""
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{path}: the name of a plot must end in one of {', '.join(_SUFFIXES)}")
-    for name in {*over, *at} - set(system.input_names):
-        raise UsageError(unknown("input", name, system.input_names))
+    check_known("input", [*over, *at], system.input_names)
     over = over or [name for name in system.input_names if name not in at][:2]
     if not 1 <= len(over) == len(set(over) - set(at)) <= 2:
         raise UsageError("a surface runs over one or two different inputs that are not held at a value")

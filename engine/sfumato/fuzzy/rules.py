@@ -1,7 +1,9 @@
 """The language of rules: ``if service is poor or food is very rancid then tip is cheap with 0.5``."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sfumato.fuzzy.expressions import format_number
 from sfumato.fuzzy.syntax import QUOTED, DefinitionError, Tokens, quote, unquote
@@ -145,3 +147,36 @@ def _format_hedge(hedge: str | float) -> str:
 
 def _format_name(name: str) -> str:
     return name if re.fullmatch(_WORD, name) and name.lower() not in _KEYWORDS else quote(name)
+
+
+def clauses(condition: Condition) -> list[Condition]:
+    """The condition and everything inside it."""
+    if isinstance(condition, Is):
+        return [condition]
+    inner = (condition.inner,) if isinstance(condition, Hedged) else condition.operands
+    return [condition, *(clause for operand in inner for clause in clauses(operand))]
+
+
+def statements(*conditions: Condition) -> list[Is]:
+    return [clause for condition in conditions for clause in clauses(condition) if isinstance(clause, Is)]
+
+
+def uses(connective: type[And | Or], rules: Iterable[Rule]) -> bool:
+    return any(isinstance(clause, connective) for rule in rules for clause in clauses(rule.condition))
+
+
+def with_statements(rule: Rule, change: Callable[[Is], Is]) -> Rule:
+    return replace(
+        rule,
+        condition=changed(rule.condition, change),
+        conclusions=tuple(changed(conclusion, change) for conclusion in rule.conclusions),
+    )
+
+
+def changed(condition: Condition, change: Callable[[Is], Is]) -> Any:
+    """A condition of the same form, with each statement changed."""
+    if isinstance(condition, Is):
+        return change(condition)
+    if isinstance(condition, Hedged):
+        return Hedged(condition.hedges, changed(condition.inner, change))
+    return type(condition)(tuple(changed(operand, change) for operand in condition.operands))

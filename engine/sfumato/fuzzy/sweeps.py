@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sfumato.formulas.formula import Value, fold
-from sfumato.fuzzy.cells import Cells
-from sfumato.fuzzy.tables import TIE
+from sfumato.fuzzy.tables import TIE, Cells
 from sfumato.fuzzy.vocabulary import Interval
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """A fuzzy system: immutable data that is checked when it is made and compiled when it is first used."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.errors import InputError, UsageError, unknown
-from sfumato.formulas.formula import Value, as_formula
+from sfumato.errors import InputError, UsageError, check_known
+from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
 from sfumato.formulas.program import RowProgram
-from sfumato.formulas.walk import in_order
-from sfumato.fuzzy.checks import check_parts
+from sfumato.fuzzy.expressions import Name, parts_of
 from sfumato.fuzzy.inference import Inference
-from sfumato.fuzzy.parts import Binding, Input, Output, RuleBlock
-from sfumato.fuzzy.vocabulary import Vocabulary
+from sfumato.fuzzy.parts import Binding, Input, Output, RuleBlock, Term, Variable
+from sfumato.fuzzy.syntax import DefinitionError, at
+from sfumato.fuzzy.terms import Scope
+from sfumato.fuzzy.vocabulary import Interval, Vocabulary
 
 if TYPE_CHECKING:
     from sfumato.engine import Engine
@@ -45,7 +46,7 @@ class FuzzySystem:
 
     def __post_init__(self) -> None:
         with np.errstate(all="ignore"):
-            check_parts(self)
+            _check_parts(self)
             self.formulas  # noqa: B018  Tracing finds the remaining faults.
 
     @classmethod
@@ -88,8 +89,7 @@ class FuzzySystem:
             return self
         constants = dict(self.constants)
         values = {name: float(_numbers(name, value)) for name, value in values.items()}
-        for name in values.keys() - constants.keys():
-            raise UsageError(unknown("constant", name, constants))
+        check_known("constant", values, constants)
         return replace(self, constants=tuple((constants | values).items()))
 
     @cached_property
@@ -150,8 +150,7 @@ class FuzzySystem:
             )
         inputs = named if given is None else {**given, **named}
         if len(inputs) != len(self.input_names) or not all(name in inputs for name in self.input_names):
-            for name in inputs.keys() - set(self.input_names):
-                raise UsageError(unknown("input", str(name), self.input_names))
+            check_known("input", inputs.keys(), self.input_names)
             raise UsageError(
                 f"no value is given for: {', '.join(n for n in self.input_names if n not in inputs)}"
             )
@@ -195,3 +194,96 @@ def nan_with_its_inputs(output: Value) -> Value:
     leaves = {node.detail: node for node in in_order([as_formula(output)]) if node.operation == "varying"}
     known = [leaf == leaf for leaf in leaves.values()]
     return np.where(reduce(np.minimum, known), output, np.nan) if known else output
+
+
+MAX_RULES = 100_000
+MAX_TERMS = 1_000
+MAX_RESOLUTION = 100_000
+
+
+def _check_parts(system: FuzzySystem) -> None:
+    if not system.input_names or not system.outputs:
+        raise DefinitionError("a system needs at least one input and one output")
+    if sum(len(block.rules) for block in system.blocks) > MAX_RULES:
+        raise DefinitionError(f"a system can have at most {MAX_RULES:,} rules")
+    variables = (*system.inputs, *system.outputs)
+    _check_unique("variable", variables)
+    for name, value in system.constants:
+        if name in ("x", "low", "high", *(variable.name for variable in variables)) or np.isnan(value):
+            raise DefinitionError(f"the constant {name!r} needs a number, and a name that is not taken")
+    inference = Inference(system)
+    for variable in variables:
+        with at(variable.line, f"variable {variable.name!r}"):
+            _check_variable(variable, system)
+        # Other variables stand in as themselves, which spares tracing the rules here.
+        scope = Scope(
+            system.vocabulary, varying, [v.name for v in variables], inference.scope(variable).known
+        )
+        for term in variable.terms:
+            with at(term.line, f"term {term.name!r} of {variable.name!r}"):
+                _check_term(term, variable, scope)
+    for block in system.blocks:
+        with at(block.line):
+            for operator in (block.conjunction, block.disjunction, block.implication):
+                system.vocabulary.find("operators", operator)
+
+
+def _check_unique(what: str, parts: Iterable[Variable | Term]) -> None:
+    seen = set()
+    for part in parts:
+        if part.name in seen or not part.name:
+            cause = f"the {what} {part.name!r} is defined twice" if part.name else f"a {what} has no name"
+            raise DefinitionError(cause, part.line)
+        seen.add(part.name)
+
+
+def _check_variable(variable: Variable, system: FuzzySystem) -> None:
+    low, high = variable.range
+    if not low <= high:
+        raise DefinitionError(f"its range must run upwards, not from {low:g} to {high:g}")
+    if len(variable.terms) > MAX_TERMS:
+        raise DefinitionError(f"a variable can have at most {MAX_TERMS:,} terms")
+    _check_unique("term", variable.terms)
+    if isinstance(variable, Output):
+        system.vocabulary.find("operators", variable.aggregation or "maximum")
+        if not 0 <= variable.resolution <= MAX_RESOLUTION:
+            raise DefinitionError(f"its resolution must lie in 0..{MAX_RESOLUTION:,}")
+
+
+def _check_term(term: Term, variable: Variable, scope: Scope) -> None:
+    others = set(scope.variable_names) - {variable.name}
+    for name in ("x", "low", "high"):
+        if isinstance(variable, Input) and name in others and Name(name) in parts_of(term.expression):
+            raise DefinitionError(
+                f"{name!r} could be this input's own {name} or the variable {name!r}; rename that variable"
+            )
+    if np.isnan(scope.knots(term.expression)).any():
+        raise DefinitionError("one of its parameters is not a number")
+    probe = np.float64(np.clip(0, *variable.range))
+    degree = Interval.of(scope.value(term.expression, probe))
+    if (
+        not scope.is_shape(term.expression)
+        and not isinstance(degree.upper, Formula)
+        and np.isnan(degree.upper)
+    ):
+        raise DefinitionError("its value is not a number")
+
+
+def extent(system: FuzzySystem, variable: Variable) -> tuple[float, float]:
+    """Its range; where that is open, a little more than the numbers in its terms."""
+    low, high = variable.range
+    if 0 < high - low < np.inf:
+        return low, high
+    scope = Inference(system).scope(variable)
+    with np.errstate(all="ignore"):
+        numbers = [knot for term in variable.terms for knot in scope.knots(term.expression)]
+    numbers += [term.expression for term in variable.terms if isinstance(term.expression, float)]
+    finite = [number for number in (*numbers, low, high) if np.isfinite(number)] or [0.0]
+    margin = (max(finite) - min(finite)) / 4 or 1
+    return min(finite) - margin, max(finite) + margin
+
+
+def rows_at(system: FuzzySystem, shares: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    """Values for the given inputs, at ``[inputs, rows]`` shares of the way along their extents."""
+    ends = np.array([extent(system, variable) for variable in system.inputs if variable.value is None])
+    return dict(zip(system.input_names, ends[:, :1] + np.diff(ends) * shares, strict=True))

@@ -7,8 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.blocks.owa import checked_weights, owa_weights
-from sfumato.blocks.sorting import descending
+from sfumato.blocks.owa import checked_weights, descending, owa_weights
 from sfumato.errors import UsageError
 from sfumato.layers.base import Aggregation
 

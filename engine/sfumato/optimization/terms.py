@@ -9,9 +9,8 @@ from statistics import fmean
 import numpy as np
 
 from sfumato.contracts.optimizer import Dimension
-from sfumato.fuzzy.expressions import Call, Expression, parts_of
+from sfumato.fuzzy.expressions import Call, Expression, parts_of, with_parts
 from sfumato.fuzzy.formats.lowering import with_numbers
-from sfumato.fuzzy.formats.rewriting import with_parts
 from sfumato.fuzzy.parts import Input, Term
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Role

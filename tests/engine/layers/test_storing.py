@@ -9,7 +9,7 @@ from sfumato.runtime.sessions import open_session
 
 tf, keras = sfumato.load_tensorflow()
 from sfumato.layers import OWA, Choquet, EntropyFusion, Sugeno  # noqa: E402
-from sfumato.layers.histograms import histograms  # noqa: E402
+from sfumato.layers.entropy import histograms  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,15 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from sfumato.fuzzy.expressions import Expression, Name, format_expression, parse_expression, parts_of
+from sfumato.fuzzy.expressions import (
+    Expression,
+    Name,
+    format_expression,
+    parse_expression,
+    parts_of,
+    with_names,
+)
 from sfumato.fuzzy.formats.native import read_binding
-from sfumato.fuzzy.formats.rewriting import with_names
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import Input, Term
 from sfumato.fuzzy.syntax import DefinitionError, at

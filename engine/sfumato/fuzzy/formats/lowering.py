@@ -16,11 +16,11 @@ from sfumato.fuzzy.expressions import (
     format_expression,
     format_number,
     parts_of,
+    with_parts,
 )
-from sfumato.fuzzy.formats.rewriting import changed, conclusions, with_parts
 from sfumato.fuzzy.formats.spellings import DUAL_S_NORMS, WEIGHTED
-from sfumato.fuzzy.parts import Input, Output, RuleBlock, Variable
-from sfumato.fuzzy.rules import And, Condition, Hedged, Is, Or
+from sfumato.fuzzy.parts import Input, Output, RuleBlock, Variable, conclusions
+from sfumato.fuzzy.rules import And, Condition, Hedged, Is, Or, changed
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.terms import FUNCTIONS, Scope

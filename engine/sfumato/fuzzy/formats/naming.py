@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from sfumato.fuzzy.expressions import Name
-from sfumato.fuzzy.formats.rewriting import with_names, with_statements
+from sfumato.fuzzy.expressions import Name, with_names
 from sfumato.fuzzy.parts import RuleBlock, Term, Variable
-from sfumato.fuzzy.rules import Is
+from sfumato.fuzzy.rules import Is, with_statements
 from sfumato.fuzzy.system import FuzzySystem
 
 Named = TypeVar("Named", bound=Term | Variable)

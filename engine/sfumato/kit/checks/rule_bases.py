@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.detection.fuzzy_detector import FuzzyDetector
-from sfumato.fuzzy.extents import extent
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.kit.checks import tiling
 from sfumato.kit.checks.check import Check, DoesNotApply, Subject, check, demand
 from sfumato.kit.checks.images import dtypes, graph, onnx, output, response
@@ -21,8 +20,7 @@ def _system(subject: Subject) -> FuzzySystem:
 def _rows(system: FuzzySystem) -> dict[str, NDArray[Any]]:
     """Inputs all over their ranges, and at the ends."""
     shares = np.random.default_rng(0).uniform(-0.1, 1.1, (len(system.input_names), 2000)).clip(0, 1)
-    ends = np.array([extent(system, variable) for variable in system.inputs if variable.value is None])
-    return dict(zip(system.input_names, ends[:, :1] + np.diff(ends) * shares, strict=True))
+    return rows_at(system, shares)
 
 
 @check("Correct the line that is named; docs/fuzzy-systems.md has the format.", basic=True)

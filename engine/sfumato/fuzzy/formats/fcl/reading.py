@@ -5,19 +5,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from sfumato.errors import unknown
-from sfumato.fuzzy.expressions import Call, Expression, Name
+from sfumato.fuzzy.expressions import Call, Expression, Name, with_names
 from sfumato.fuzzy.formats import fields
-from sfumato.fuzzy.formats.fcl.rule_blocks import check_said_once, norm, read_rule_block, setting, word
-from sfumato.fuzzy.formats.fcl.statements import NAME, Block, split_blocks
+from sfumato.fuzzy.formats.fcl.blocks import (
+    NAME,
+    Block,
+    check_said_once,
+    norm,
+    read_rule_block,
+    setting,
+    split_blocks,
+    word,
+)
 from sfumato.fuzzy.formats.fcl.terms import is_fuzzylite_term, read_membership, span
-from sfumato.fuzzy.formats.fuzzylite.rules import check_firing_order, enabled, interpreted
-from sfumato.fuzzy.formats.fuzzylite.terms import as_degrees, check_defuzzification_order
+from sfumato.fuzzy.formats.fuzzylite import (
+    as_degrees,
+    check_defuzzification_order,
+    check_firing_order,
+    enabled,
+    interpreted,
+)
 from sfumato.fuzzy.formats.lowering import as_linear
 from sfumato.fuzzy.formats.naming import distinct, matched, with_original_names
-from sfumato.fuzzy.formats.rewriting import conclusions, statements, with_names, with_statements
 from sfumato.fuzzy.formats.spellings import WEIGHTED
-from sfumato.fuzzy.parts import Input, Output, RuleBlock, Term
-from sfumato.fuzzy.rules import Is
+from sfumato.fuzzy.parts import Input, Output, RuleBlock, Term, conclusions
+from sfumato.fuzzy.rules import Is, statements, with_statements
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Vocabulary

@@ -8,11 +8,19 @@ from itertools import pairwise
 import numpy as np
 
 from sfumato.errors import unknown
-from sfumato.fuzzy.expressions import Call, Chain, Expression, Name, format_number, parse_expression, parts_of
+from sfumato.fuzzy.expressions import (
+    Call,
+    Chain,
+    Expression,
+    Name,
+    format_number,
+    parse_expression,
+    parts_of,
+    with_parts,
+)
 from sfumato.fuzzy.formats.fields import check_count, is_number, number, scaled
-from sfumato.fuzzy.formats.fuzzylite.terms import VALUE_KINDS, read_term
+from sfumato.fuzzy.formats.fuzzylite import VALUE_KINDS, read_term
 from sfumato.fuzzy.formats.lowering import Shape, as_linear, as_shape, cannot_hold, spaced
-from sfumato.fuzzy.formats.rewriting import with_parts
 from sfumato.fuzzy.formats.spellings import (
     ARITY,
     FUZZYLITE_SHAPES,

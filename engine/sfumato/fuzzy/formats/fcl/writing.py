@@ -6,15 +6,12 @@ from dataclasses import replace
 
 from sfumato.fuzzy.expressions import format_number
 from sfumato.fuzzy.formats.fcl.terms import write_points, write_shape, write_value
-from sfumato.fuzzy.formats.fuzzylite.rules import KEYWORDS, sentences
-from sfumato.fuzzy.formats.fuzzylite.systems import for_fuzzylite
-from sfumato.fuzzy.formats.fuzzylite.terms import write_term
+from sfumato.fuzzy.formats.fuzzylite import KEYWORDS, for_fuzzylite, sentences, write_term
 from sfumato.fuzzy.formats.lowering import as_shape, lowered
 from sfumato.fuzzy.formats.naming import identifier, unused_names, with_identifiers
-from sfumato.fuzzy.formats.rewriting import conclusions, statements, uses
 from sfumato.fuzzy.formats.spellings import DUAL_S_NORMS, FUZZYLITE_FCL, STANDARD_FCL, WEIGHTED
-from sfumato.fuzzy.parts import GENERAL, Output, RuleBlock, Term, Variable
-from sfumato.fuzzy.rules import ANY, And, Condition, Hedged, Is, Or, Rule
+from sfumato.fuzzy.parts import GENERAL, Output, RuleBlock, Term, Variable, conclusions
+from sfumato.fuzzy.rules import ANY, And, Condition, Hedged, Is, Or, Rule, statements, uses
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
 
@@ -143,12 +140,13 @@ def _standard_output(output: Output, system: FuzzySystem) -> list[str]:
     if any(text.startswith("FUNCTION") for text in texts):
         method = "COGF"
     _need(output.default is None or math.isfinite(output.default))
-    return [
-        *(f"TERM {term.name} := {text};" for term, text in zip(output.terms, texts, strict=True)),
-        f"METHOD : {method};",
-        *([] if output.default is None else [f"DEFAULT := {format_number(output.default)};"]),
-        *([f"RANGE := {_range(output)};"] if _is_bounded(output) else []),
-    ]
+    lines = [f"TERM {term.name} := {text};" for term, text in zip(output.terms, texts, strict=True)]
+    lines.append(f"METHOD : {method};")
+    if output.default is not None:
+        lines.append(f"DEFAULT := {format_number(output.default)};")
+    if _is_bounded(output):
+        lines.append(f"RANGE := {_range(output)};")
+    return lines
 
 
 def _standard_operators(block: RuleBlock) -> list[str]:
@@ -175,7 +173,8 @@ def _standard_rule(rule: Rule, system: FuzzySystem) -> str:
 def _condition(condition: Condition) -> str:
     if isinstance(condition, Is):
         _need(set(condition.hedges) <= {"not"})
-        return f"{condition.variable} IS {'NOT ' * (len(condition.hedges) % 2)}{condition.term}"
+        verb = "IS NOT" if len(condition.hedges) % 2 else "IS"
+        return f"{condition.variable} {verb} {condition.term}"
     assert not isinstance(condition, Hedged)
     parts = (_condition(c) if isinstance(c, Is) else f"({_condition(c)})" for c in condition.operands)
     return (" AND " if isinstance(condition, And) else " OR ").join(parts)
@@ -210,13 +209,12 @@ def _extended_variable(variable: Variable, system: FuzzySystem) -> list[str]:
             lines.append(f"TERM {term.name} := {_extended_term(term, variable, system)};")
     if isinstance(variable, Output):
         lines.append(f"METHOD : {FUZZYLITE_FCL.defuzzifiers.write(variable.defuzzifier)};")
-        lines += (
-            [f"ACCU : {FUZZYLITE_FCL.s_norms.write(variable.aggregation)};"] if variable.aggregation else []
-        )
-        lines.append(
-            f"DEFAULT := {format_number(math.nan if variable.default is None else variable.default)};"
-        )
-        lines += ["LOCK : RANGE;"] if variable.clamp else []
+        if variable.aggregation:
+            lines.append(f"ACCU : {FUZZYLITE_FCL.s_norms.write(variable.aggregation)};")
+        default = math.nan if variable.default is None else variable.default
+        lines.append(f"DEFAULT := {format_number(default)};")
+        if variable.clamp:
+            lines.append("LOCK : RANGE;")
     elif variable.clamp:
         raise DefinitionError("the format cannot clamp an input to its range")
     return lines

@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 
 from sfumato.fuzzy.expressions import format_number
-from sfumato.fuzzy.formats.fis.hedges import write_index
-from sfumato.fuzzy.formats.fis.sections import OWN_KEY
-from sfumato.fuzzy.formats.fis.terms import write_shape, write_value
+from sfumato.fuzzy.formats.fis.reading import OWN_KEY
+from sfumato.fuzzy.formats.fis.terms import write_index, write_shape, write_value
 from sfumato.fuzzy.formats.lowering import lowered, one_line, spaced
-from sfumato.fuzzy.formats.rewriting import statements, uses
 from sfumato.fuzzy.formats.spellings import FIS, WEIGHTED, by_magnitude
 from sfumato.fuzzy.parts import GENERAL, Output, Variable
-from sfumato.fuzzy.rules import And, Hedged, Or, Rule
+from sfumato.fuzzy.rules import And, Hedged, Or, Rule, statements, uses
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
 

@@ -1,4 +1,7 @@
-"""Reading .fll: ``key: value`` lines under Engine, InputVariable, OutputVariable and RuleBlock."""
+"""The FuzzyLite Language: read as fuzzylite 5 to 7 have it, and written for 7 and pyfuzzylite 8.
+
+It is ``key: value`` lines under Engine, InputVariable, OutputVariable and RuleBlock.
+"""
 
 import math
 import re
@@ -7,28 +10,31 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from sfumato.errors import unknown
-from sfumato.fuzzy.checks import MAX_RESOLUTION
-from sfumato.fuzzy.expressions import Call, Name
+from sfumato.fuzzy.expressions import Call, Name, format_expression, format_number, with_names
 from sfumato.fuzzy.formats import fields
-from sfumato.fuzzy.formats.fuzzylite.rules import check_firing_order, interpreted
-from sfumato.fuzzy.formats.fuzzylite.terms import (
+from sfumato.fuzzy.formats.fuzzylite import (
     VALUE_KINDS,
     as_degrees,
     check_defuzzification_order,
+    check_firing_order,
+    for_fuzzylite,
+    interpreted,
     read_term,
+    sentences,
+    write_term,
 )
+from sfumato.fuzzy.formats.lowering import lowered, one_line, spaced
 from sfumato.fuzzy.formats.naming import distinct, matched, with_original_names
-from sfumato.fuzzy.formats.rewriting import uses, with_names
 from sfumato.fuzzy.formats.spellings import FLL, WEIGHTED, Spellings
-from sfumato.fuzzy.parts import GENERAL, Input, Output, RuleBlock, Term
-from sfumato.fuzzy.rules import And, Or, parse_rule
+from sfumato.fuzzy.parts import GENERAL, Input, Output, RuleBlock, Term, Variable
+from sfumato.fuzzy.rules import And, Or, parse_rule, uses
 from sfumato.fuzzy.syntax import DefinitionError, at
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import MAX_RESOLUTION, FuzzySystem
 from sfumato.fuzzy.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
-COMPARISONS = {
+_COMPARISONS = {
     ">": "above",
     ">=": "at_least",
     "<": "below",
@@ -36,7 +42,7 @@ COMPARISONS = {
     "==": "equal_to",
     "!=": "other_than",
 }
-RANKINGS = {
+_RANKINGS = {
     "general": (),
     "proportional": (),
     "first": (1, 0),
@@ -224,12 +230,78 @@ def _activation(text: str) -> Call:
         return GENERAL
     if name == "threshold":
         comparison, *threshold = parameters or [">", "0"]
-        if comparison not in COMPARISONS:
-            raise DefinitionError(unknown("comparison", comparison[:40], COMPARISONS))
+        if comparison not in _COMPARISONS:
+            raise DefinitionError(unknown("comparison", comparison[:40], _COMPARISONS))
         fields.check_count("Threshold", threshold, 1)
-        return Call(COMPARISONS[comparison], (fields.number(threshold[0]),))
-    if name not in RANKINGS:
-        raise DefinitionError(unknown("method", name[:40], map(str.title, (*RANKINGS, "threshold"))))
-    values = fields.numbers(" ".join(parameters)) or RANKINGS[name]
-    fields.check_count(name.title(), values, len(RANKINGS[name]))
+        return Call(_COMPARISONS[comparison], (fields.number(threshold[0]),))
+    if name not in _RANKINGS:
+        raise DefinitionError(unknown("method", name[:40], map(str.title, (*_RANKINGS, "threshold"))))
+    values = fields.numbers(" ".join(parameters)) or _RANKINGS[name]
+    fields.check_count(name.title(), values, len(_RANKINGS[name]))
     return Call(name, tuple(map(float, values)))
+
+
+_RESOLUTION = 1000
+
+
+def write(system: FuzzySystem) -> str:
+    system, notes = for_fuzzylite(lowered(system))
+    lines = [*(f"# {note}" for note in notes), f"Engine: {_title(system.name)}"]
+    for variable in (*system.inputs, *system.outputs):
+        kind = "Output" if isinstance(variable, Output) else "Input"
+        with at(None, f"{kind.lower()} {variable.name!r}"):
+            lines += [
+                f"{kind}Variable: {variable.name}",
+                *(f"  {e}" for e in _write_variable(variable, system)),
+            ]
+    for block in system.blocks:
+        lines += [f"RuleBlock: {_title(block.name)}", *(f"  {entry}" for entry in _write_block(block))]
+    return "".join(f"{line.rstrip()}\n" for line in lines)
+
+
+def _title(name: str) -> str:
+    return one_line(name.replace("#", " "))
+
+
+def _write_variable(variable: Variable, system: FuzzySystem) -> list[str]:
+    entries = [
+        "enabled: true",
+        f"range: {spaced(variable.range)}",
+        f"lock-range: {str(variable.clamp).lower()}",
+    ]
+    if isinstance(variable, Output):
+        option = "Automatic" if variable.defuzzifier in WEIGHTED else variable.resolution or _RESOLUTION
+        entries += [
+            f"aggregation: {FLL.s_norms.write(variable.aggregation) if variable.aggregation else 'none'}",
+            f"defuzzifier: {FLL.defuzzifiers.write(variable.defuzzifier)} {option}",
+            f"default: {format_number(math.nan if variable.default is None else variable.default)}",
+            "lock-previous: false",
+        ]
+    for term in variable.terms:
+        with at(None, f"term {term.name!r}"):
+            entries.append(f"term: {term.name} {write_term(term, variable, system)}")
+    return entries
+
+
+def _write_block(block: RuleBlock) -> list[str]:
+    return [
+        "enabled: true",
+        f"conjunction: {FLL.t_norms.write(block.conjunction)}",
+        f"disjunction: {FLL.s_norms.write(block.disjunction)}",
+        f"implication: {FLL.t_norms.write(block.implication)}",
+        f"activation: {_write_activation(block.activation)}",
+        *(f"rule: {sentence}" for sentence in sentences(block)),
+    ]
+
+
+def _write_activation(activation: Call) -> str:
+    name = activation.function
+    values = [argument for argument in activation.arguments if isinstance(argument, float)]
+    signs = {ours: sign for sign, ours in _COMPARISONS.items()}
+    if name not in (*signs, *_RANKINGS):
+        raise DefinitionError(f"the format has no activation {format_expression(activation)}")
+    if name in signs:
+        return f"Threshold {signs[name]} {spaced(values)}"
+    # The first parameter is a count, which fuzzylite reads as a whole number.
+    values = [*values, *_RANKINGS[name][len(values) :]]
+    return f"{name.title()} {spaced([*(-(-count // 1) for count in values[:1]), *values[1:]])}"
