@@ -13,6 +13,7 @@ from sfumato.cache.index import Index
 from sfumato.cache.results import encoded
 from sfumato.contracts.component import Component
 from sfumato.contracts.signatures import path_roles, signature_of
+from sfumato.contracts.step import Step
 from sfumato.registry.entry import Entry
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ class Keys:
 
     def _class(self, plugin: type) -> Any:
         if plugin not in self._classes:
-            draws = signature_of(plugin).role == "whole" and bool(importlib.util.find_spec("matplotlib"))
+            whole = issubclass(plugin, Step) and signature_of(plugin).role == "whole"
+            draws = whole and bool(importlib.util.find_spec("matplotlib"))
             entries = [e for e in self._registry.entries() if e.plugin.target is plugin and not e.installed]
             key = class_key(plugin, entries[0].version if entries else "")
             self._classes[plugin] = key or self._unknown(plugin.__name__, plugin), draws
