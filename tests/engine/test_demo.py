@@ -1,5 +1,14 @@
+import pytest
+
 import sfumato
 from sfumato.demo.tour import take_tour
+
+
+def test_it_keeps_a_file_of_the_users(tmp_path):
+    (tmp_path / "edges.png").write_text("mine")
+    with pytest.raises(sfumato.UsageError, match="--overwrite"):
+        take_tour(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_short_tour_learns_and_leaves_its_pictures(tmp_path):

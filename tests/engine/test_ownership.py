@@ -240,6 +240,15 @@ def test_no_command_replaces_what_it_reads(shop, cli, command):
     assert snapshot() == before
 
 
+def test_nor_does_a_graph_replace_what_the_graph_that_it_tunes_reads(shop):
+    Path("rows.csv").write_text("a\n1\n")
+    Path("inner.yaml").write_text("steps: {rows: {use: read-table, with: {path: rows.csv}}}")
+    graph = sfumato.Graph()
+    graph.add("best", "tune", graph="inner.yaml", vary={"x": [0, 1]}, maximize="rows.a", path="rows.csv")
+    with pytest.raises(sfumato.UsageError, match="would replace the input"):
+        graph.run()
+
+
 def test_the_ledger_agrees_with_a_model_of_who_wrote_what(tmp_path):
     rng, ours = np.random.default_rng(0), {}
     paths = [tmp_path / name for name in ["a", "b c", "é\n1 2 3 4 5 a", "1 2"]]

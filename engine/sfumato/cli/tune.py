@@ -79,6 +79,8 @@ def tune(
         click.echo("  " + " ".join(f"--set {shlex.quote(f'{name}={x}')}" for name, x in best.x.items()))
         if best.failures:
             click.echo(f"{counted(len(best.failures), 'trial')} failed; the first: {best.failures[0].error}")
+        for note in done.notes:
+            click.echo(note)
         click.echo(f"Report: {click.format_filename(done.report or '')}")
     if not done.ok:
         raise SystemExit(1)

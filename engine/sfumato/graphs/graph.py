@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from sfumato.execution.outputs import output_of, read_by
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
-from sfumato.graphs.definition import GraphError, define, read_definition
+from sfumato.graphs.definition import GraphError, define, is_graph_file, read_definition
 from sfumato.graphs.ordering import parted
 from sfumato.graphs.planning import Planner
 from sfumato.graphs.values import Values
@@ -148,7 +148,7 @@ class Graph:
                 "previews": page is not None and not dry_run,
                 "progress": progress,
                 "overwrite": overwrite,
-                "also_read": [self.source] if self.source else [],
+                "also_read": self._reads(tasks),
             }
             executor = Executor(tasks, self.engine, workplace, backend, left_out=left_out, **options)
             executor.run()
@@ -160,11 +160,21 @@ class Graph:
                 run.report = page
         return run
 
+    def _reads(self, tasks: list[Task], seen: tuple[str, ...] = ()) -> list[Any]:
+        """Whatever may name a file that a run reads, also through a graph that a step tunes."""
+        reads = [self.source, *read_by(tasks)]
+        for value in {value for value in reads if isinstance(value, str)}.difference(seen):
+            if is_graph_file(Path(value)):
+                with suppress(UsageError):  # It may lack parameters that only the step gives it.
+                    inner = Graph.load(value, self.engine)
+                    reads += inner._reads(inner._plan(None)[1], (*seen, value))
+        return reads
+
     def _page(self, report: bool | PathLike, tasks: list[Task], overwrite: bool) -> Path | None:
         if report is False or (report is True and not self.source):
             return None
         page = self.folder / f"{self.name}.report.html" if report is True else Path(report).absolute()
-        record, reads = page.with_suffix(".json"), [self.source, *read_by(tasks)]
+        record, reads = page.with_suffix(".json"), self._reads(tasks)
         check_destination(page, (".html",), reads)
         claim([page, record] if report is True else [record], reads, overwrite)
         if record in map(output_of, tasks):
@@ -195,7 +205,7 @@ class Graph:
     ) -> None:
         """Refuse a further file to write if the graph reads it, or writes it too."""
         tasks = self._plan(params)[1]
-        check_destination(path, suffixes, [self.source, *read_by(tasks)])
+        check_destination(path, suffixes, self._reads(tasks))
         for task in tasks:
             if (output := output_of(task)) and output.resolve() == path.resolve():
                 raise UsageError(f"the step {task.label} writes {path} too; choose another output")
@@ -210,5 +220,5 @@ class Graph:
         """Write the chain that ends in ``step`` as one ONNX file. A graph with one chain needs no name."""
         from sfumato.graphs.exporting import export_graph
 
-        check_destination(Path(path), reads=[self.source, *read_by(tasks := self._plan(params)[1])])
+        check_destination(Path(path), reads=self._reads(tasks := self._plan(params)[1]))
         return export_graph(self, tasks, Path(path), params, step)

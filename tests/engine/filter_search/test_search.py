@@ -49,6 +49,23 @@ def test_a_killed_search_goes_on_to_the_same_end_with_other_workers(found, peopl
     assert np.array_equal(again.model.held_out["test"], found.model.held_out["test"])
 
 
+def test_a_reused_folder_keeps_the_users_files_and_names_earlier_results(found, people, tmp_path):
+    (tmp_path / "m.test.csv").write_text("mine")
+    with pytest.raises(sfumato.UsageError, match=r"m\.test\.csv would be replaced.*--overwrite"):
+        sfumato.search(people, output=tmp_path / "m.onnx", **SMALL)
+    options = SMALL | {"trials": 2, "budget": 40, "output": tmp_path}
+    first, second = (sfumato.search(people, seed=seed, **options) for seed in (0, 1))
+    assert (first.leftovers, second.leftovers) == ([], [str(first.output), str(first.files["test_images"])])
+
+
+def test_the_trials_of_other_code_are_done_again(found, people, tmp_path):
+    header, *trials = found.log.read_text().splitlines(keepends=True)
+    edited = json.loads(header)
+    edited["search"]["code"] = "other"
+    (tmp_path / found.log.name).write_text("".join([json.dumps(edited), "\n", *trials]))
+    assert sfumato.search(people, output=tmp_path / "m.onnx", **SMALL).resumed == 0
+
+
 def test_the_winner_shows_progress_and_resumes_with_its_output_inside_the_data(
     people, tmp_path, monkeypatch, capsys
 ):
