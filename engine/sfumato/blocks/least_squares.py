@@ -1,4 +1,7 @@
-"""The Levenberg-Marquardt method."""
+"""The Levenberg-Marquardt method.
+
+SciPy's is no quicker, and is not in the base install, with which networks and detectors must be trainable.
+"""
 
 from collections.abc import Callable
 
@@ -9,6 +12,10 @@ from sfumato.errors import UsageError
 
 Vector = NDArray[np.float64]
 Function = Callable[[Vector], Vector]
+
+# The damping rises after a step that is refused and falls after one that is taken. At its most, none helps.
+_RISE, _FALL = 4, 5
+_LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e10
 
 
 def levenberg_marquardt(
@@ -48,10 +55,10 @@ def levenberg_marquardt(
                 error = float(np.mean(trial_errors**2))
             if error < history[-1]:
                 break
-            if damping > 1e10:
+            if damping > _MOST_DAMPING:
                 return point, history
-            damping *= 4
-        point, errors, damping = trial, trial_errors, max(damping / 5, 1e-12)
+            damping *= _RISE
+        point, errors, damping = trial, trial_errors, max(damping / _FALL, _LEAST_DAMPING)
         history.append(error)
         if history[-2] - error < tolerance * error:
             break
@@ -61,6 +68,5 @@ def levenberg_marquardt(
 def differences(function: Function, point: Vector) -> Vector:
     """The derivatives of ``function`` by each parameter, along a new last axis."""
     sizes = 1e-6 * np.maximum(np.abs(point), 1e-2)
-    return np.stack([function(point + nudge) - function(point - nudge) for nudge in np.diag(sizes)], -1) / (
-        2 * sizes
-    )
+    changes = [function(point + nudge) - function(point - nudge) for nudge in np.diag(sizes)]
+    return np.stack(changes, -1) / (2 * sizes)

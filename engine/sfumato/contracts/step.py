@@ -7,6 +7,7 @@ threads at once. Results are cached, so they must depend only on inputs, paramet
 
 from collections.abc import Iterable
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar
 
 import msgspec
@@ -92,6 +93,15 @@ class Writer(Step):
     def suffix(self) -> str:
         """How the files' names end, such as ".png"."""
         raise PluginError(f"{type(self).__name__} must define the property suffix")
+
+    def image_suffix(self, extension: str | None = None, dtype: str = "uint8") -> str:
+        """A ``suffix`` for ``encode_image``: that of ``path`` if it names a file, or else ``extension``.
+
+        The default is PNG, or TIFF for float32. A format that cannot hold ``dtype`` is a ``UsageError``.
+        """
+        from sfumato.images.writing import output_suffix
+
+        return output_suffix(Path(self.path), extension, dtype)
 
     @property
     def eight_bit(self) -> bool:

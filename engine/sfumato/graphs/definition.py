@@ -82,12 +82,11 @@ def read_definition(path: Path) -> Definition:
         document = read_yaml(text)
     except YamlError as error:
         line = "".join(text.splitlines()[(error.line or 1) - 1 :][:1])
-        hint = (
-            '; put quotes round text with ${...} in it, as in "${photos}"'
-            if re.search(r"\s[^\s\"']*\${", line)
-            else ""
-        )
-        hint = "; replace its non-breaking spaces with plain ones" if "\xa0" in text else hint
+        hint = ""
+        if "\xa0" in text:
+            hint = "; replace its non-breaking spaces with plain ones"
+        elif re.search(r"\s[^\s\"']*\${", line):
+            hint = '; put quotes round text with ${...} in it, as in "${photos}"'
         raise GraphError(f"{error}{hint}", error.line) from None
     if not (isinstance(document, dict) and document):
         raise GraphError("a graph is a mapping with 'version' and 'steps'", document)

@@ -25,10 +25,11 @@ def export_graph(
         if task.signature.role == "image" and len(task.feeds) > 1:
             raise UsageError(f"the step {task.step} joins several images, so it is not part of a chain")
     needed = [r.task.step for task in links for r in task.references.values()]
-    needed += [end.step] * _trains(end)
+    if _trains(end):
+        needed.append(links.pop().step)
     run = graph.run(params, only=needed, report=False, progress=True) if needed else None
     components = []
-    for task in links[: len(links) - _trains(end)]:
+    for task in links:
         values = dict(task.parameters)
         for name, (source, provided) in task.references.items():
             assert run

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import check_known
 from sfumato.execution.outputs import paths_of
 from sfumato.execution.task import Task
 from sfumato.graphs.definition import GraphError
@@ -15,13 +15,12 @@ def parted(tasks: list[Task], only: Sequence[str]) -> tuple[list[Task], list[Tas
     """The tasks of the steps ``only`` and of what they need, or else all; and the rest."""
     steps = {task.step for task in tasks}
     wanted = set(only) or steps
-    for name in wanted - steps:
-        raise UsageError(unknown("step", name, steps))
+    check_known("step", wanted, steps)
     for task in reversed(tasks):
-        wanted |= {need.step for need in task.needs} if task.step in wanted else set()
-    return [task for task in tasks if task.step in wanted], [
-        task for task in tasks if task.step not in wanted
-    ]
+        if task.step in wanted:
+            wanted.update(need.step for need in task.needs)
+    left_out = [task for task in tasks if task.step not in wanted]
+    return [task for task in tasks if task.step in wanted], left_out
 
 
 def unordered_reads(tasks: list[Task], needs: Mapping[str, set[str]]) -> list[GraphError]:

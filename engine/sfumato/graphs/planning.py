@@ -44,13 +44,10 @@ class Planner:
                 elif not self._values.mentions([node.use, node.parameters]):
                     configured(self._engine, self._choice(node, {}))
             except Exception as error:  # A plugin is anyone's code.
-                faults.append(
-                    GraphError(
-                        f"step {name}: {cause_of(error)}",
-                        (isinstance(error, GraphError) and error.line) or name,
-                    )
-                )
-        faults += unordered_reads(self._planned(), needs) if not faults else []
+                line = error.line if isinstance(error, GraphError) else None
+                faults.append(GraphError(f"step {name}: {cause_of(error)}", line or name))
+        if not faults:
+            faults = unordered_reads(self._planned(), needs)
         if faults:
             faults.sort(key=lambda fault: fault.line or 0)
             raise UsageError("\n".join(fault.located(source) for fault in faults[:_MOST_FAULTS]))
@@ -165,10 +162,8 @@ class Planner:
                 raise GraphError(f"{use}: {unknown('input', name, ports)}", name)
             free = [p for p in signature.ports if name in (None, p.name) and (p.many or not given[p])]
             if not free:
-                raise GraphError(
-                    f"{use} takes {len(ports) or 'no'} input{'s' * (len(ports) != 1)}; remove {step}",
-                    step,
-                )
+                takes = "1 input" if len(ports) == 1 else f"{len(ports) or 'no'} inputs"
+                raise GraphError(f"{use} takes {takes}; remove {step}", step)
             port = next((port for port in free if port.accepts(gives)), None)
             if port is None:
                 cause = f"{use} takes {free[0].takes or 'a result'}, but {step} gives {gives or 'nothing'}"

@@ -1,7 +1,6 @@
 """Tuning a graph: each trial runs what its metric needs, and the cache spares what trials share."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -110,8 +109,8 @@ def _checked_metric(
         raise UsageError("give either maximize or minimize, as STEP.COLUMN, such as scores.ods")
     if not isinstance(space, Mapping):
         raise UsageError('name the parameters to vary, as in {"smooth.sigma": (0, 5)}')
-    for fixed in space.keys() & params.keys():
-        raise UsageError(f"{fixed} is both set and varied")
+    if fixed := space.keys() & params.keys():
+        raise UsageError(f"{min(fixed)} is both set and varied")
     step, _, name = metric.partition(".")
     # Inside the ends, which a parameter's limits may exclude.
     rows = space_of(space).from_unit([[0.001] * len(space), [0.999] * len(space)]).tolist()
@@ -121,7 +120,7 @@ def _checked_metric(
         try:
             tasks = graph.needed_for(step, {**params, **point})
         except UsageError as error:
-            if re.search("Expected `int.*got `float`", str(error)):
+            if _takes_whole_numbers(graph, params, point):
                 raise UsageError(f"{error}; for whole numbers, add integer to the range") from None
             raise
         if tasks[-1].signature.gives in ("images", None):
@@ -139,6 +138,16 @@ def _checked_metric(
     return step, name
 
 
+def _takes_whole_numbers(graph: Graph, params: Mapping[str, Any], point: Mapping[str, Any]) -> bool:
+    """Whether the graph refuses this point, but takes it with every fraction rounded up."""
+    whole = {name: math.ceil(x) if isinstance(x, float) else x for name, x in point.items()}
+    try:
+        graph.check({**params, **whole})
+    except UsageError:
+        return False
+    return True
+
+
 def _as_written(
     graph: Graph, space: Mapping[str, Any], step: str, params: Mapping[str, Any]
 ) -> dict[str, Any] | None:
@@ -151,9 +160,8 @@ def _as_written(
         own = task.component.parameters if task.component else {}
         values |= {f"{task.step}.{key}": value for key, value in own.items()}
     for name, mapping in list(values.items()):
-        values |= (
-            {f"{name}.{key}": item for key, item in mapping.items()} if isinstance(mapping, dict) else {}
-        )
+        if isinstance(mapping, dict):
+            values |= {f"{name}.{key}": item for key, item in mapping.items()}
     start = {name: literal(values.get(name)) for name in space}
     held = all(d.holds(value) for d, value in zip(space_of(space), start.values(), strict=True))
     return start if held else None

@@ -120,9 +120,8 @@ class LogWriter:
         """The numbers of the trials that must be repeated and given to ``compare``."""
         self.failures_hold = True
         """False once a trial that had failed has succeeded."""
-        if (
-            kept != log.trials or (code and others) or not path.read_bytes().endswith(b"\n")
-        ):  # As after a kill.
+        cut_short = not path.read_bytes().endswith(b"\n")
+        if kept != log.trials or (code and others) or cut_short:
             self._rewrite(search, kept)
 
     def compare(self, logged: Trial, repeated: Trial) -> None:

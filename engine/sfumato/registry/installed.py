@@ -1,7 +1,8 @@
 """The installed distributions that have entry points in the group ``sfumato``.
 
-Nothing is remembered between processes, so the list cannot be stale. Every command pays for this scan, and
-``importlib.metadata`` takes several times as long, so it is asked only about what is not in plain folders.
+Nothing is remembered between processes, so the list cannot be stale. Every command and every press of Tab
+pays for this scan, and ``importlib.metadata`` would add a third to the time of ``plugins list``. So that is
+asked only about what is not in plain folders.
 """
 
 import os

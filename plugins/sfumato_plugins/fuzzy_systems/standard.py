@@ -1,7 +1,7 @@
 """The standard vocabulary."""
 
 import sfumato
-from sfumato_plugins.fuzzy_systems import activations, defuzzifiers, features, operators, shapes
+from sfumato_plugins.fuzzy_systems import defuzzifiers, features, operators, shapes
 
 VOCABULARY = sfumato.Vocabulary(
     shapes=shapes.SHAPES,
@@ -10,6 +10,6 @@ VOCABULARY = sfumato.Vocabulary(
     operators=operators.T_NORMS | operators.S_NORMS,
     hedges=operators.HEDGES,
     defuzzifiers=defuzzifiers.DEFUZZIFIERS,
-    activations=activations.ACTIVATIONS,
+    activations=operators.ACTIVATIONS,
     features=features.FEATURES,
 )

@@ -10,6 +10,7 @@ import PIL.ImageColor
 
 import sfumato
 from sfumato import Image, Images, ImageStep, InputError, OutputPath, Result, Step, UsageError, about
+from sfumato_plugins.steps.files import WriteImages
 
 
 class Overlay(ImageStep):
@@ -62,7 +63,7 @@ class ContactSheet(Step):
     @cached_property
     def _suffix(self) -> str:
         name = Path(self.path or "sheet.png")
-        if sfumato.output_suffix(name, None, "uint8") != name.suffix:
+        if WriteImages(path=str(name)).suffix != name.suffix:
             raise UsageError(f"{name} must be the name of an image file, such as sheet.png")
         return name.suffix
 

@@ -45,7 +45,7 @@ class WriteImages(Writer):
 
     @cached_property
     def suffix(self) -> str:
-        return sfumato.output_suffix(Path(self.path), self.format, self.dtype or "uint8")
+        return self.image_suffix(self.format, self.dtype or "uint8")
 
     @property
     def eight_bit(self) -> bool:

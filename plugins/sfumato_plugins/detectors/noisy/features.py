@@ -10,9 +10,16 @@ from numpy.typing import NDArray
 import sfumato
 from sfumato import Example, Image, InputError, TrainableDetector, about
 from sfumato_kernels import dispersion
-from sfumato_plugins.steps.denoising import EVERYTHING, AdaptiveBilateral, Denoise, Denoiser, FuzzyMedian
+from sfumato_plugins.steps.denoising import (
+    EVERYTHING,
+    AdaptiveBilateral,
+    Counts,
+    Denoise,
+    Denoiser,
+    FuzzyMedian,
+    Region,
+)
 from sfumato_plugins.steps.filters import Blur
-from sfumato_plugins.steps.noise_levels import Counts, Region
 
 Features = NDArray[np.float32]
 """``[3, pixels]``, in the order of ``NAMES``."""
