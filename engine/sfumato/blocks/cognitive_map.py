@@ -72,10 +72,8 @@ class CognitiveMap:
         squash = squash or ("sigmoid" if orness is None else "none")
         if isinstance(squash, str) and squash not in SQUASHES:
             raise UsageError(unknown("squash", squash, SQUASHES))
-        self._squash, self._steepness = (
-            SQUASHES[squash] if isinstance(squash, str) else squash,
-            float(steepness),
-        )
+        self._squash = SQUASHES[squash] if isinstance(squash, str) else squash
+        self._steepness = float(steepness)
         self._caused = np.asarray(self.weights.any(axis=0))
         sizes = set(np.count_nonzero(self.weights, axis=0).tolist()) - {0}
         self._shares = None if orness is None else {size: owa_weights(size, orness) for size in sizes}

@@ -54,9 +54,10 @@ def owa_weights(count: int, orness: float) -> NDArray[np.float64]:
     for _ in range(64):
         ratio = (low + high) / 2
         series = ratio**ranks
-        low, high = (
-            (ratio, high) if series @ ranks < (1 - orness) * (count - 1) * series.sum() else (low, ratio)
-        )
+        if series @ ranks < (1 - orness) * (count - 1) * series.sum():
+            low = ratio
+        else:
+            high = ratio
     return np.asarray(series / series.sum())
 
 

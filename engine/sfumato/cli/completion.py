@@ -1,4 +1,8 @@
-"""``sfumato completion``."""
+"""``sfumato completion``.
+
+click finds the candidates. The scripts in ``shells`` stand in for click's own, whose bash cannot offer names
+together with files, and puts a space after ``KEY=``.
+"""
 
 import os
 import shlex

@@ -92,8 +92,8 @@ def _record(run: "Run") -> dict[str, Any]:
 
 def _print_summary(run: "Run", output: Path) -> None:
     written = run.written("write")
-    for image, path, _ in written if len(written) > 1 else []:
-        if image.name.stem != Path(path).stem and not image.page:
+    for image, path, _ in written:
+        if len(written) > 1 and image.name.stem != Path(path).stem and not image.page:
             pages = "" if image.page is None else " and further pages"
             click.echo(f"{click.format_filename(image.location)} -> {click.format_filename(path)}{pages}")
     place = written[0].output if len(written) == 1 else output if output.is_dir() else output.parent

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from sfumato.cli.options import json_option, print_json, set_option
+from sfumato.cli.options import json_option, set_option
+from sfumato.cli.printing import print_written
 
 
 @click.command(short_help="Write a detector, rule file or graph as one ONNX file.")
@@ -43,7 +44,4 @@ def export(
         sfumato.FuzzySystem.load(detector).export(output)
     else:
         sfumato.export_detector(detector, output, settings=settings)
-    if as_json:
-        print_json({"output": output, "detector": detector})
-    else:
-        click.echo(f"Wrote {output}")
+    print_written(output, as_json, detector=detector)

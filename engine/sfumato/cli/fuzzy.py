@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sfumato.cli.options import json_option, print_json, set_option, split_settings
+from sfumato.cli.printing import print_written
 from sfumato.cli.reading import max_pixels_option, value_range_option
 from sfumato.errors import UsageError
 
@@ -41,9 +42,9 @@ def _numbers(pairs: tuple[str, ...]) -> dict[str, float]:
 
 
 def _table_in(values: tuple[str, ...]) -> Path | None:
-    return (
-        Path(values[0]) if len(values) == 1 and ("=" not in values[0] or Path(values[0]).is_file()) else None
-    )
+    if len(values) == 1 and ("=" not in values[0] or Path(values[0]).is_file()):
+        return Path(values[0])
+    return None
 
 
 @fuzzy.command("eval")
@@ -68,7 +69,7 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
         table = Table([inputs | results])
     if output:
         table.save(output)
-        print_json({"output": output, "rows": len(table)}) if as_json else click.echo(f"Wrote {output}")
+        print_written(output, as_json, rows=len(table))
     elif as_json:
         print_json(table.rows if source else results)
     elif source:
@@ -102,7 +103,7 @@ def explain(
     from sfumato.fuzzy.sheets import row_of_sheet
 
     source = _table_in(values)
-    if bool(row) + bool(pixel) != bool(source) or (settings and pixel is None):
+    if (row and pixel) or bool(row or pixel) != bool(source) or (settings and not pixel):
         raise UsageError(
             "give NAME=VALUE pairs, or a table with --row, or an image with --pixel and any --set"
         )
@@ -117,7 +118,10 @@ def explain(
         explanation = system.explain(
             row_of_sheet(system, source, row) if source and row else _numbers(values)
         )
-    print_json(explanation.as_document()) if as_json else click.echo(explanation)
+    if as_json:
+        print_json(explanation.as_document())
+    else:
+        click.echo(explanation)
 
 
 @fuzzy.command()
@@ -133,7 +137,7 @@ def explain(
 def plot(rules: str, output: Path, over: tuple[str, ...], at: tuple[str, ...], as_json: bool) -> None:
     """Draw each variable's terms and each output's control surface."""
     _load(rules).plot(output, over, _numbers(at))
-    print_json({"output": output}) if as_json else click.echo(f"Wrote {output}")
+    print_written(output, as_json)
 
 
 @fuzzy.command()
@@ -148,4 +152,4 @@ def convert(rules: str, output: Path, as_json: bool) -> None:
 
     claim([output], rules, overwrite=True)
     _load(rules).save(output)
-    print_json({"output": output}) if as_json else click.echo(f"Wrote {output}")
+    print_written(output, as_json)

@@ -98,9 +98,12 @@ def _print_steps(done: "Run") -> None:
     _print_rows(rows, [False] * 3 + [True] * 3)
     _print_results(done)
     parts = ["Nothing was run" if dry else f"Finished in {done.seconds:.1f} s"]
-    parts += [counted(len(done.failures), "failure")] * bool(done.failures)
-    parts += [f"replaced {counted(done.replaced, 'existing image')}"] * bool(done.replaced)
-    parts += [f"passed over {counted(done.strays, 'other file')}"] * bool(done.strays)
+    if done.failures:
+        parts.append(counted(len(done.failures), "failure"))
+    if done.replaced:
+        parts.append(f"replaced {counted(done.replaced, 'existing image')}")
+    if done.strays:
+        parts.append(f"passed over {counted(done.strays, 'other file')}")
     click.echo("; ".join(parts) + ".")
     for note in done.notes:
         click.echo(note)
@@ -118,16 +121,15 @@ def _print_results(done: "Run") -> None:
     for step in dict.fromkeys(task.step for task in ends):
         table = done.table(step)
         rows = [table.columns, *([_shown(row.get(c)) for c in table.columns] for row in table)]
-        if (
-            0 < len(table) <= _MOST_ROWS
-            and sum(max(map(len, c)) + 2 for c in zip(*rows, strict=True)) <= _WIDTH
-        ):
+        width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+        if 0 < len(table) <= _MOST_ROWS and width <= _WIDTH:
             click.echo(f"\n{step}:")
             _print_rows(rows, [not isinstance(table.rows[0].get(c), str) for c in table.columns])
-    paths = [path for task in tasks if (path := output_of(task)) and outcomes[task].usable]
     click.echo()
-    for path in list(dict.fromkeys(paths))[:_MOST_ROWS] if not done.executor.dry else []:
-        click.echo(f"Output: {click.format_filename(path)}")
+    if not done.executor.dry:
+        paths = [path for task in tasks if (path := output_of(task)) and outcomes[task].usable]
+        for path in list(dict.fromkeys(paths))[:_MOST_ROWS]:
+            click.echo(f"Output: {click.format_filename(path)}")
 
 
 def _shown(cell: Any) -> str:
@@ -138,8 +140,5 @@ def _print_rows(rows: list[list[str]], to_the_right: list[bool]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for cells in rows:
         aligned = zip(cells, widths, to_the_right, strict=False)
-        click.echo(
-            "  ".join(
-                cell.rjust(width) if right else cell.ljust(width) for cell, width, right in aligned
-            ).rstrip()
-        )
+        padded = [cell.rjust(width) if right else cell.ljust(width) for cell, width, right in aligned]
+        click.echo("  ".join(padded).rstrip())

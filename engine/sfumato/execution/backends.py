@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from sfumato.execution.accounts import Accounts
 from sfumato.execution.pictures import Workplace
-from sfumato.execution.requests import Answer, Request, fulfil
+from sfumato.execution.sinks import Answer, Request, fulfil
 from sfumato.execution.whole import Call, Reply, perform
 from sfumato.ownership import Recorder
 

@@ -15,7 +15,7 @@ from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.backends import Fulfilled
 from sfumato.execution.pictures import Workplace
-from sfumato.execution.requests import Request, fulfil
+from sfumato.execution.sinks import Request, fulfil
 from sfumato.execution.stage import identity_of, load_class
 from sfumato.execution.whole import Call, Reply, perform
 from sfumato.extras import require
@@ -123,9 +123,10 @@ class Cluster:
                 try:
                     answers, accounts = future.result()
                 except KilledWorker:
-                    for requests in job if len(job) > 1 else []:  # Find the one image that does it.
-                        submit([requests])
-                    if len(job) == 1:
+                    if len(job) > 1:  # Find the one image that does it.
+                        for requests in job:
+                            submit([requests])
+                    else:
                         request = job[0][0]
                         failure = StepFailure(request.stage.label, request.pictures[0].file.location, _KILLED)
                         take([([], Accounts(failures=[failure]))])

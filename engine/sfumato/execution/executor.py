@@ -68,9 +68,9 @@ class Executor:
         while len(self.outcomes) < len(self.tasks):
             ready = []
             for task in self.tasks:
-                if task not in self.outcomes and all(need in self.outcomes for need in task.needs):
-                    stage = self._start(task)
-                    ready += [(task, stage)] if stage else []
+                is_next = task not in self.outcomes and all(need in self.outcomes for need in task.needs)
+                if is_next and (stage := self._start(task)):
+                    ready.append((task, stage))
             calls = [(task, stage) for task, stage in ready if stage.signature.role == "whole"]
             for task, stage in calls:
                 if path := output_of(task):

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from sfumato.contracts.results import Result, Table
-from sfumato.errors import SfumatoError, UsageError, unknown
+from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.executor import Executor
 from sfumato.execution.images import Images
@@ -172,12 +172,10 @@ class Run:
         return self.executor.accounts.computed.get(task.label, int(waiting))
 
     def _tasks(self, step: str, point: dict[str, Any]) -> list[Task]:
+        check_known("step", [step], {task.step for task in self.executor.tasks})
         tasks = [task for task in self.executor.tasks if task.step == step]
-        if not tasks:
-            raise UsageError(unknown("step", step, {task.step for task in self.executor.tasks}))
         axes = {axis for task in self.executor.tasks for axis in task.point}
-        for name in point.keys() - axes:
-            raise UsageError(unknown("axis", name, axes))
+        check_known("axis", point, axes)
         chosen = [
             task for task in tasks if all(task.point.get(a, value) == value for a, value in point.items())
         ]

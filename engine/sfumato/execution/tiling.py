@@ -140,10 +140,8 @@ class Tiling:
             for top, bottom in self._spans(picture):
                 first, last = self._with_halo(picture, stage, top, bottom)
                 tile = self._rows(picture.inputs[0], first, last)
-                start, threads = (
-                    time.perf_counter(),
-                    thread_count(self._evaluation.workplace.threads, tile.size),
-                )
+                threads = thread_count(self._evaluation.workplace.threads, tile.size)
+                start = time.perf_counter()
                 part = stage.measure(tile, (slice(top - first, bottom - first), slice(None)), threads)
                 self._count(picture, start)
                 if part is None:

@@ -180,8 +180,8 @@ def _fused(outputs: Sequence[Formula]) -> list[Formula]:
         ]
         if node.operation == "add" and private == ["multiply"] * 2 and all(map(_is_square, node.arguments)):
             return _sum_of_squares(*(square.arguments[0] for square in node.arguments))
-        for inner in (1, 0) if len(private) == 2 else ():
-            if (node.operation, private[inner]) in _PAIRS:
+        for inner in (1, 0):
+            if len(private) == 2 and (node.operation, private[inner]) in _PAIRS:
                 operands = (*node.arguments[inner].arguments, node.arguments[1 - inner])
                 return Formula(_PAIRS[node.operation, private[inner]], operands)
         return node

@@ -99,9 +99,10 @@ class _Emitter:
                 "GatherElements", node.detail.astype(self._dtype), graph.op("Reshape", index, [-1])
             )
             return graph.op("Reshape", entries, graph.op("Shape", index), allowzero=1)
-        for place, argument in enumerate(node.arguments if operation in ("multiply", "divide") else ()):
+        for place, argument in enumerate(node.arguments):
             # ONNX Runtime drops a factor that is 1 in float32, even from float64 arithmetic.
-            if argument.operation == "constant" and argument.detail != 1 and abs(argument.detail - 1) < 1e-6:
+            nearly_one = argument.operation == "constant" and 0 < abs(argument.detail - 1) < 1e-6
+            if nearly_one and operation in ("multiply", "divide"):
                 operands[place] = graph.constant(real(2 * argument.detail))
                 undo = real(2 if operation == "divide" and place == 1 else 0.5)
                 return graph.op("Mul", graph.op(_DIRECT[operation], *operands), undo)

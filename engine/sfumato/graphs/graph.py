@@ -18,8 +18,7 @@ from sfumato.execution.pictures import Workplace
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
 from sfumato.graphs.definition import GraphError, define, is_graph_file, read_definition
-from sfumato.graphs.ordering import parted
-from sfumato.graphs.planning import Planner
+from sfumato.graphs.planning import Planner, parted
 from sfumato.graphs.values import Values
 from sfumato.images.limits import DEFAULT_TILE_PIXELS
 from sfumato.ownership import check_destination, claim
@@ -114,11 +113,8 @@ class Graph:
         write, though never an input.
         """
         start = time.perf_counter()
-        for name, value in {
-            "threads": threads,
-            "per_machine": per_machine,
-            "tile_pixels": tile_pixels,
-        }.items():
+        counts = {"threads": threads, "per_machine": per_machine, "tile_pixels": tile_pixels}
+        for name, value in counts.items():
             if value is not None and value < 1:
                 raise UsageError(f"{name} must be at least 1, not {value}")
         values, tasks = self._plan(params)

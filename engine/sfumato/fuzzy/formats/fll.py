@@ -210,7 +210,8 @@ def _block(section: _Section) -> RuleBlock:
     for text, line in section.entries.get("rule", []):
         with at(line):
             # A rule that is commented out after its key leaves no text.
-            rules += [parse_rule(text, line)] if text else []
+            if text:
+                rules.append(parse_rule(text, line))
             if not conjunction and uses(And, rules[-1:]):
                 raise DefinitionError("this rule uses 'and', but its block has no conjunction")
             if not disjunction and uses(Or, rules[-1:]):

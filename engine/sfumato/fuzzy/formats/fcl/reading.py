@@ -98,8 +98,8 @@ def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
 def _declarations(parts: Sequence[Block]) -> tuple[list[_Draft], dict[str, float]]:
     drafts: list[_Draft] = []
     constants: dict[str, float] = {}
-    for part in parts:
-        for text, line in part.statements if part.kind.startswith("VAR") else ():
+    for part in (part for part in parts if part.kind.startswith("VAR")):
+        for text, line in part.statements:
             with at(line):
                 declaration = _DECLARATION.fullmatch(text)
                 if not declaration and setting(text)[0] == "RANGE" and drafts:
