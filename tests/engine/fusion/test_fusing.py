@@ -199,8 +199,10 @@ def test_a_source_is_never_written_over(rng, tmp_path):
     given = [{"use": str(red), "name": "red"}, str(green)]
     with pytest.raises(sfumato.UsageError, match="would replace the input"):
         sfumato.fuse(given, data).export(red)
-    with pytest.raises(sfumato.UsageError, match="would replace the input"):
-        sfumato.default_engine().create("step", "fuse", {"sources": given, "path": str(red)})
+    graph = sfumato.Graph()
+    graph.add("fused", "fuse", sources=given, data=str(data), path=str(red))
+    with pytest.raises(sfumato.UsageError, match=r"would replace the input|is one of the sources"):
+        graph.run()
     assert red.read_bytes() == before
 
 

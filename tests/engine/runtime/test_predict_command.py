@@ -36,7 +36,7 @@ def test_bad_images_are_named_and_the_rest_finish(cli, colours, photos):
             "photos/a.png": "=red",
             "photos/more/b.JPG": "grün, lime",
         }
-        assert [failure["file"] for failure in document["failures"]] == ["missing.png", "photos/0-cut.png"]
+        assert [failure["input"] for failure in document["failures"]] == ["missing.png", "photos/0-cut.png"]
 
 
 def test_names_in_csv_are_not_formulas(cli, colours, photos):
