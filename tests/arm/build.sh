@@ -36,6 +36,8 @@ fi
 .venv/bin/uv --quiet pip install --python .venv/bin/python --target "$arm/site" --no-deps \
     --constraints requirements.lock pyfuzzylite
 
+# setuptools never removes a module that has left the source. The compiled kernels can stay.
+rm -rf "$arm/lib/sfumato" "$arm/lib/sfumato_plugins"
 _PYTHON_HOST_PLATFORM=linux-aarch64 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     CFLAGS="-I$root/usr/include/python3.11 -idirafter $root/usr/include" \
     .venv/bin/python setup.py --quiet egg_info --egg-base "$arm/site" \
