@@ -33,10 +33,11 @@ KERNELS = {operator: types for names, types in _GROUPS.items() for operator in n
 
 def without_cuda_kernel(model):
     """Such as {"Clip on INT32"}."""
-    return set(_lacking(onnx.shape_inference.infer_shapes(model).graph, {}))
+    return set(_lacking(onnx.shape_inference.infer_shapes(model).graph, {}, {}))
 
 
-def _lacking(graph, outer):
+def _lacking(graph, outer, constants):
+    constants = constants | {tensor.name: tensor for tensor in graph.initializer}
     values = [*graph.input, *graph.value_info, *graph.output]
     types = outer | {value.name: value.type.tensor_type for value in values}
     types |= {t.name: onnx.TypeProto.Tensor(elem_type=t.data_type) for t in graph.initializer}
@@ -47,10 +48,33 @@ def _lacking(graph, outer):
         kind = onnx.TensorProto.DataType.Name(operand.elem_type)
         if kind not in KERNELS.get(node.op_type, ()):
             yield f"{node.op_type} on {kind}"
-        # The table does not tell: the kernel is chosen, and then refuses this layout.
-        antialiased = any(attribute.name == "antialias" and attribute.i for attribute in node.attribute)
-        if antialiased and kind in _BYTES and operand.shape.dim[1].dim_value not in (1, 3):
-            yield "antialiased Resize with channels last"
+        if node.op_type == "Resize":
+            yield from _wrong_resizes(node, kind, operand, constants)
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                yield from _lacking(attribute.g, types)
+                yield from _lacking(attribute.g, types, constants)
+
+
+def _wrong_resizes(node, kind, operand, constants):
+    """The table does not tell of these: a kernel is chosen, and gives wrong pixels without an error."""
+    settings = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+    if settings.get("antialias") and kind in _BYTES:
+        yield f"antialiased Resize on {kind}"
+    if settings.get("mode") != b"linear":
+        return
+    # It takes the last two axes for the image's, so the second must keep its size.
+    scales, sizes = ([*map(constants.get, node.input), None, None][place] for place in (2, 3))
+    channels = operand.shape.dim[1].dim_value if len(operand.shape.dim) > 1 else None
+    if (
+        1 in settings.get("axes", [])
+        or (scales and onnx.numpy_helper.to_array(scales)[1:2].tolist() not in ([], [1]))
+        or (sizes and onnx.numpy_helper.to_array(sizes)[1] != channels)
+    ):
+        yield "linear Resize with channels last"
+
+
+def host_copies(graph):
+    """The nodes that copy between host and device in a graph that ONNX Runtime has placed, at any depth."""
+    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    own = [node.name for node in graph.node if "Memcpy" in node.op_type]
+    return own + [name for body in bodies for name in host_copies(body)]

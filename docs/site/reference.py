@@ -103,7 +103,7 @@ def _command(context: click.Context) -> Iterator[str]:
 
 def _python_names() -> Iterator[str]:
     yield "Python\n======\n\nEvery public name. Anything else under ``sfumato`` may change in any release."
-    sfumato.load_tensorflow()  # quietly, before sfumato.layers does
+    sfumato.training.load_tensorflow()  # quietly, before sfumato.layers does
     topics = {module: topic for topic, modules in _TOPICS.items() for module in modules}
     directives = {topic: [] for topic in _TOPICS}
     for line in ast.parse(Path(sfumato.__file__).with_suffix(".pyi").read_text("utf-8")).body:

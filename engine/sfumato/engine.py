@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from sfumato.contracts.component import Component
-from sfumato.contracts.detector import Detector
+from sfumato.contracts.detector import UNTRAINED, Detector
 from sfumato.contracts.signatures import path_roles, signature_of
 from sfumato.contracts.step import ImageStep
 from sfumato.detection.trained_file import is_trained_file, read_trained
@@ -53,6 +53,7 @@ class Engine:
     ) -> P:
         """Add a plugin that has no package, and return it. Registering its name again replaces it.
 
+        Graphs cache its results only if it has a ``version``, which you change whenever they would.
         ``plugin`` is a class, a ``Vocabulary``, the path of a rule file or a graph, or an object with hooks.
 
         >>> @sfumato.register
@@ -69,6 +70,15 @@ class Engine:
         """The plugin called ``name``, configured with checked parameters."""
         entry = self.registry.find(name, kind)
         return self.configure(entry.load(), {**entry.plugin.defaults, **(parameters or {})}, name)
+
+    def create_for(self, role: str, parameters: Mapping[str, Any] | None = None) -> Any:
+        """The plugin that fills one of the roles that ``Plugin`` lists."""
+        entry = self.registry.filling(role)
+        return self.create(entry.kind, entry.plugin.name, parameters)
+
+    def untrained(self, name: str, parameters: Mapping[str, Any] | None = None) -> Any:
+        """A trainable detector that has learned nothing, not even from the file that comes with it."""
+        return self.create("detector", name, {**(parameters or {}), "weights": UNTRAINED})
 
     def configure(self, plugin: type[C], parameters: Mapping[str, Any], name: str) -> C:
         """An instance of a plugin class that belongs to this engine; ``name`` is for error messages."""

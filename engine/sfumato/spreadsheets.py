@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -40,7 +40,7 @@ class _Row(NamedTuple):
     width: int
 
 
-def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
+def read_sheet(path: Path, names: Sequence[str], text: Collection[str] = ()) -> Sheet:
     """The header is the first line that has all of ``names``, in any letter case."""
     try:
         lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
@@ -67,7 +67,8 @@ def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
         if len(cells) > len(header) or width < least:
             raise InputError(f"{path}:{line}: the row has {len(cells)} cells, and the header {len(header)}")
         cells += [""] * (len(header) - len(cells))
-    _check_no_units(body, places or range(len(header)), path)
+    measures = places or [place for place, title in enumerate(header) if title.casefold() not in text]
+    _check_no_units(body, measures, path)
     marks = _decimal_marks([row.cells[place] for place in places for row in body], separator)
     numbers = {
         name: np.array([_number(row.cells[place], marks, f"{path}:{row.line}: {name}") for row in body])
@@ -79,13 +80,18 @@ def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
     return Sheet(titles, [row.cells for row in body], numbers, separator)
 
 
-def read_table(path: str | Path) -> Table:
-    """Every column of a CSV file. One that holds only plain numbers gives numbers; an empty cell is None."""
-    sheet, columns = read_sheet(Path(path), ()), {}
+def read_table(path: str | Path, text: Collection[str] = ()) -> Table:
+    """Every column of a CSV file. One that holds only plain numbers gives numbers; an empty cell is None.
+
+    ``text`` has the lower-case titles of columns that hold names, even if those look like numbers.
+    """
+    sheet, columns = read_sheet(Path(path), (), text), {}
     for name in sheet.header:
         place = _place(sheet.header, name, Path(path))
         cells = [row[place] for row in sheet.rows]
-        if name or any(cells):
+        if name.casefold() in text:
+            columns[name] = [cell or None for cell in cells]
+        elif name or any(cells):
             columns[name] = _typed(cells, sheet.separator)
     return Table(dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
 

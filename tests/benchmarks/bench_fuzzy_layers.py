@@ -14,10 +14,8 @@ from sfumato.export.verified import image_graph
 from sfumato.runtime.format import INPUT
 from sfumato.runtime.sessions import open_session
 from sfumato.training.backend import gains_from_bfloat16, traced
-from sfumato.training.dense.inputs import Inputs
-from sfumato.training.dense.mask_objective import MaskObjective
 from sfumato.training.dense.network import DenseNetwork
-from sfumato.truth.class_map import ClassMap
+from surveyed import segmenting
 
 CUT = "first 6 maps"
 """In place of each fuzzy layer: what the narrower network saves, which hides the layers' own cost."""
@@ -26,18 +24,18 @@ FORMS += [("both", "entropy"), ("both", CUT)]
 POLICIES = ["float32"] + ["mixed_bfloat16"] * gains_from_bfloat16()
 BATCH, SIDES, ROUNDS = (2, 128, 128), (64, 512), 3
 LEAST_SECONDS = 2
-OBJECTIVE = MaskObjective(ClassMap(["background", "road"], [(0, 0, 0), (1, 1, 1)]), 0)
+TASK = segmenting("background", "road")
 
 
 def training_step(network, rng):
     """The forward and backward pass. The update, which fuzzy layers make cheaper, is left out."""
-    tf, _ = sfumato.load_tensorflow()
+    tf, _ = sfumato.training.load_tensorflow()
     images, targets = rng.random((*BATCH, 3), np.float32), rng.integers(0, 2, BATCH).astype(np.float32)
 
     def gradients(batch):
         with tf.GradientTape() as tape:
             logits = tf.cast(network.keras(batch, training=True), tf.float32)
-            loss = OBJECTIVE.loss(network.model, targets, tf.ones(BATCH), logits)
+            loss = TASK.loss(network.model, targets, logits)
         return tape.gradient(loss, network.keras.trainable_variables)
 
     step = traced(gradients, tf.TensorSpec(images.shape))
@@ -46,7 +44,12 @@ def training_step(network, rng):
 
 def predictions(network, rng):
     graph, rgb = image_graph()
-    graph.output("maps", network.to_onnx(graph, Inputs().to_onnx(graph, rgb)), np.float32, None)
+    graph.output(
+        "maps",
+        network.to_onnx(graph, graph.op("Mul", graph.cast(rgb, np.float32), np.float32(1 / 255))),
+        np.float32,
+        None,
+    )
     session = open_session(graph.to_model("template").SerializeToString(), threads=1)
     images = (rng.integers(0, 256, (1, side, side, 3), np.uint8) for side in SIDES)
     return [lambda image=image: session.run(None, {INPUT: image}) for image in images]
@@ -65,7 +68,7 @@ def least_cpu_seconds(calls):
 
 
 def networks_of(fuzzy, order):
-    _, keras = sfumato.load_tensorflow()
+    _, keras = sfumato.training.load_tensorflow()
     fusion = sfumato.layers.EntropyFusion
 
     def layer(_, name):
@@ -73,7 +76,7 @@ def networks_of(fuzzy, order):
 
     model = sfumato.default_engine().create("model", "template", {"fuzzy": fuzzy})
     with patch("sfumato.layers.EntropyFusion", layer):
-        return [DenseNetwork(model, OBJECTIVE, 3, 0, policy) for policy in POLICIES]
+        return [DenseNetwork(model, TASK, 3, 0, policy) for policy in POLICIES]
 
 
 def main():

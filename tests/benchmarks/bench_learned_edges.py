@@ -38,8 +38,8 @@ if __name__ == "__main__":
 
     for start, settings in TRAININGS:
         began = time.process_time()
-        detector = sfumato.train_detector(
-            pairs, detector=start, validation=0, progress=False, **settings
+        detector = sfumato.train(
+            pairs, task="edges", detector=start, validation=0, progress=False, **settings
         ).detector
         title = " ".join(f"{name}={value}" for name, value in settings.items()) or "defaults"
         add(start, title, detector, f"{time.process_time() - began:.0f}")

@@ -93,7 +93,7 @@ def bilateral():
 
 
 def hfcm():
-    truth, rows = [sfumato.read_boundaries(pair.truth) for pair in pairs()], []
+    truth, rows = [sfumato.datasets.read_boundaries(pair.truth) for pair in pairs()], []
     for title, kind, step, settings in [
         ("None", "colour", "salt-and-pepper", {"density": 0}),
         ("30% salt and pepper, each channel", "colour", "salt-and-pepper", {"density": 0.3}),

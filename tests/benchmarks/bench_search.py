@@ -9,14 +9,14 @@ import sfumato
 from benchmarks.measuring import print_table
 from sfumato.filter_search.family import Family
 from sfumato.filter_search.trainer import Job, Trainer
-from sfumato.training.classification import policy_for
-from sfumato.training.dataset import Examples
+from sfumato.training import Prepared, policy_for
+from surveyed import classifying
 
 SHAPE, CLASSES, IMAGES, EPOCHS, BATCH = (32, 32, 1), 40, 200, 25, 32
-_, keras = sfumato.load_tensorflow()
+_, keras = sfumato.training.load_tensorflow()
 rng = np.random.default_rng(0)
 pixels, targets = rng.integers(0, 256, (IMAGES, *SHAPE), np.uint8), np.arange(IMAGES) % CLASSES
-examples = Examples(pixels, np.arange(IMAGES), targets)
+examples = Prepared(pixels, np.arange(IMAGES), targets)
 candidates = rng.integers(1, 101, (4, 3)).tolist()
 
 
@@ -38,6 +38,7 @@ def trial(settings, filters):
     steps = EPOCHS * -(-IMAGES // BATCH)
     Trainer(
         Family(model, SHAPE, CLASSES),
+        classifying(*np.bincount(targets)),
         examples,
         examples.sample(CLASSES),
         steps,

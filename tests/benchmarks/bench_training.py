@@ -8,7 +8,7 @@ from benchmarks.measuring import data_folder, print_table
 
 EPOCHS = 2
 guitars = data_folder() / "guitars"
-_, keras = sfumato.load_tensorflow()
+_, keras = sfumato.training.load_tensorflow()
 
 
 def plain_keras():

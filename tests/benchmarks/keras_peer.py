@@ -4,7 +4,7 @@ import sfumato
 
 
 def plain_cnn_i(channels=3):
-    _, keras = sfumato.load_tensorflow()
+    _, keras = sfumato.training.load_tensorflow()
     layers = [keras.Input((150, 150, channels)), keras.layers.Rescaling(1 / 255)]
     for filters in (40, 40, 60, 60):
         layers += [keras.layers.Conv2D(filters, 3, activation="relu"), keras.layers.MaxPooling2D()]

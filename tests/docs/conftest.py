@@ -13,7 +13,8 @@ from boundary_sets import discs, write_discs
 from manual import ROOT
 from mask_sets import photographed, regions, save
 from sfumato.demo.shapes import write_shapes
-from sfumato.training.train import DEFAULT_MODELS
+from sfumato_plugins.tasks.classify import Classify
+from sfumato_plugins.tasks.segment import Segment
 
 _OTHER_NAMES = {
     "photos": ["guitars", "faces", "digits", "labelled", "unseen-photos"],
@@ -57,8 +58,8 @@ def small_defaults():
     for model in OneLayer, OneLayerSegmenter:
         sfumato.register(model)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(DEFAULT_MODELS, "classify", "one-layer")
-        patch.setitem(DEFAULT_MODELS, "segment", "one-layer-segmenter")
+        patch.setattr(Classify, "default_model", "one-layer")
+        patch.setattr(Segment, "default_model", "one-layer-segmenter")
         yield
     # sfumato.detect is bound to this engine, so it is emptied and not replaced.
     vars(sfumato.default_engine()).clear()

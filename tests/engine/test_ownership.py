@@ -106,10 +106,10 @@ def test_our_output_is_not_an_input(classes, cli, source, output):
 
 
 def test_our_output_is_no_class(classes, cli):
-    from sfumato.training.folders import scan_classes
+    from sfumato.datasets import scan_classes
 
     cli("edges", "pets", "-o", "pets/edges")
-    assert scan_classes(Path("pets"), None).labels == ["cats", "dogs"]
+    assert scan_classes(Path("pets")).labels == ["cats", "dogs"]
 
 
 def test_a_folder_of_nothing_but_results_can_be_read(classes, cli):

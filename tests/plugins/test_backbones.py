@@ -8,6 +8,7 @@ import safetensors.numpy
 import sfumato
 from cuda_kernels import without_cuda_kernel
 from sfumato.training.network import Network
+from surveyed import classifying
 
 MOBILENET = "timm/mobilenetv2_100.ra_in1k"
 # By stride: the shape, the mean absolute value, and some channels of the bottom left pixel.
@@ -33,7 +34,7 @@ def downloaded(repository):
 
 def test_mobilenet_v2_at_every_stride():
     downloaded(MOBILENET)
-    _, keras = sfumato.load_tensorflow()
+    _, keras = sfumato.training.load_tensorflow()
     from sfumato_plugins.models.backbones import mobilenet_v2
 
     image = keras.Input((None, None, 3))
@@ -51,12 +52,12 @@ def test_mobilenet_v2_at_every_stride():
 def test_mobilenet_v2_takes_edge_maps_and_exports_for_cuda():
     downloaded(MOBILENET)
     model = sfumato.default_engine().create("model", "mobilenet-v2")
-    assert without_cuda_kernel(Network(model, (32, 32, 1), 2, seed=0).to_onnx()) == set()
+    assert without_cuda_kernel(Network(model, classifying(1, 1), (32, 32, 1), seed=0).to_onnx()) == set()
 
 
 def test_vgg16():
     downloaded("timm/vgg16.tv_in1k")
-    sfumato.load_tensorflow()
+    sfumato.training.load_tensorflow()
     layers = sfumato.default_engine().create("model", "vgg16").features((224, 224, 3))
     (values,) = np.asarray(layers(picture(224, 224)))
     assert values.mean() == pytest.approx(0.19088, abs=1e-4)
@@ -64,12 +65,14 @@ def test_vgg16():
 
 
 def test_without_a_download_the_error_names_the_model_that_needs_none(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    with pytest.raises(sfumato.InputError, match=r"cannot download timm/mobilenetv2.*\nUse --model compact"):
+    with pytest.raises(
+        sfumato.InputError, match=r"cannot download timm/mobilenetv2.*\nGive .* use --model compact"
+    ):
         sfumato.train("nowhere")
 
 

@@ -14,7 +14,7 @@ MOBILENET = "timm/mobilenetv2_100.ra_in1k"
 def test_nothing_beyond_the_halo_reaches_a_pixel(backbone):
     if backbone and not huggingface_hub.try_to_load_from_cache(MOBILENET, "model.safetensors"):
         pytest.skip(f"the weights are not downloaded; run: hf download {MOBILENET} model.safetensors")
-    sfumato.load_tensorflow()
+    sfumato.training.load_tensorflow()
     model = sfumato.default_engine().create("model", "edge-net", {"backbone": backbone})
     network = model.build((None, None, 3), 1)
     # A NaN marks all that it touches, however small the weights are. One in each place of the stride.

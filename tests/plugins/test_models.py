@@ -31,7 +31,7 @@ def test_too_small_a_size_is_refused():
 
 @pytest.mark.parametrize("size", [46, 61, 150])
 def test_the_pixels_that_cnn_i_crops_cannot_reach_its_output(size, rng):
-    _, keras = sfumato.load_tensorflow()
+    _, keras = sfumato.training.load_tensorflow()
     network = sfumato.Engine().create("model", "cnn-i").build((size, size, 1), 3)
     uncropped = keras.Sequential([keras.Input((size, size, 1)), *network.layers[2:]])
     image = rng.random((1, size, size, 1), np.float32)

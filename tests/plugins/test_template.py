@@ -3,7 +3,7 @@ import pytest
 
 import sfumato
 
-sfumato.load_tensorflow()
+sfumato.training.load_tensorflow()
 
 
 def template(**settings):

@@ -15,7 +15,7 @@ DOWNLOADED = pytest.mark.skipif(
 
 @pytest.mark.parametrize("name", ["compact-unet", pytest.param("mobilenet-unet", marks=DOWNLOADED)])
 def test_nothing_beyond_the_halo_reaches_a_pixel(name):
-    sfumato.load_tensorflow()
+    sfumato.training.load_tensorflow()
     model = sfumato.default_engine().create("model", name, {})
     network = model.build((None, None, 4), 2)
     for layer in network.layers:

@@ -31,7 +31,7 @@ def test_a_classifier_gives_its_old_probabilities():
 def load_layers(path):
     import sfumato.layers
 
-    return sfumato.load_tensorflow()[1].saving.load_model(path)
+    return sfumato.training.load_tensorflow()[1].saving.load_model(path)
 
 
 def test_keras_layers_give_their_old_maps():

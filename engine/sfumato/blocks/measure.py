@@ -15,7 +15,7 @@ from sfumato.blocks.owa import checked_weights
 from sfumato.contracts.results import Table
 from sfumato.errors import UsageError, check_known
 from sfumato.extras import require
-from sfumato.reports.plots import save_plot
+from sfumato.pages.plots import save_plot
 
 _ROUNDING = 1e-6
 _BLOCK = 2**15

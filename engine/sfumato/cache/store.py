@@ -21,7 +21,7 @@ from sfumato.images.arrays import Image
 from sfumato.images.levels import Facts, described, facts_of
 
 FORMAT = "sfumato-cache-1"
-KINDS = ("images", "previews", "results", "attempts")
+KINDS = ("images", "previews", "copies", "results", "attempts")
 DEFAULT_GIGABYTES = 10.0
 _SECONDS_BETWEEN_MEASURES = 30
 

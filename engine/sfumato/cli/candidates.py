@@ -80,9 +80,9 @@ def _configured(context: click.Context) -> list[tuple[str, str | None]]:
 
         given["detector"] = DEFAULT_DETECTOR
     if context.command.name == "train" and "model" not in given:
-        from sfumato.training.train import default_model
-
-        given["model"] = default_model(given.get("task"))
+        registry = Registry()
+        task = registry.find(given["task"], "task") if "task" in given else registry.filling("default task")
+        given["model"] = task.load().default_model
     return [(given[key], given.get("kind", key)) for key in _KINDS_OF_PARAMETER if key in given]
 
 

@@ -1,13 +1,12 @@
 """``sfumato evaluate``."""
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from sfumato.cli.options import classes_option, json_option, print_json, threads_option
+from sfumato.cli.options import classes_option, json_option, print_json, set_option, threads_option
 from sfumato.cli.printing import counted
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
@@ -30,135 +29,56 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 )
 @click.option("--table", type=click.Path(path_type=Path), help="Write each image's scores, as .csv or .json.")
 @click.option(
-    "--plot", type=click.Path(path_type=Path), help="Edges: draw precision against recall, as .png."
+    "--plot",
+    type=click.Path(path_type=Path),
+    help="Draw the task's plot, as .png: for edges, precision against recall.",
 )
+@set_option
 @threads_option
 @value_range_option
 @max_pixels_option
 @json_option
 def evaluate(
-    predictions: tuple[str, ...], truth: str, task: str | None, as_json: bool, **options: Any
+    predictions: tuple[str, ...],
+    truth: str,
+    task: str | None,
+    table: Path | None,
+    plot: Path | None,
+    settings: dict[str, str],
+    threads: int | None,
+    value_range: tuple[float, float] | None,
+    max_pixels: int,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Score predictions against the truth.
 
     Edge maps are paired by file stem with BSDS .mat files or boundary images, and scored by the BSDS500
     protocol. Several folders of PREDICTIONS are compared with each other.
 
-    With --task segment, masks are paired by file stem and scored by IoU and Dice. PREDICTIONS may also be
-    the model's .onnx file, if TRUTH holds images/ beside masks/.
+    With --task segment, masks are paired by file stem and scored by IoU and Dice. For class folders,
+    PREDICTIONS is the .csv or .json of 'sfumato predict'.
 
-    For class folders, PREDICTIONS is the .csv or .json of 'sfumato predict', or the model's .onnx file.
+    For any task, PREDICTIONS may be the model's .onnx file, if TRUTH is laid out as for training. --set takes
+    parameters of the task.
     """
-    from sfumato.evaluation.tasks import task_of
+    from sfumato.datasets.dataset import LoadOptions
+    from sfumato.evaluation.evaluate import compare
 
     source = click.get_current_context().get_parameter_source
-    given = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
-    _COMMANDS[task_of(truth, task)](predictions, truth, as_json, **given)
-
-
-def _edges(
-    predictions: tuple[str, ...],
-    truth: str,
-    as_json: bool,
-    table: Path | None = None,
-    plot: Path | None = None,
-    **options: Any,
-) -> None:
-    from sfumato.evaluation.edges import compare_edges
-
-    if "classes" in options:
-        raise click.UsageError("--classes names what masks hold; it goes with --task segment")
-    scores = compare_edges(predictions, truth, table=table, plot=plot, progress=True, **options)
+    given = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+    options = LoadOptions(value_range, max_pixels, progress=True, threads=threads)
+    compared = compare(predictions, truth, task, given | settings, options, table, plot)
     if as_json:
-        records = [
-            {"predictions": name, **one.summary, "per_image": one.images.rows, "curve": one.points.rows}
-            for name, one in scores.items()
-        ]
+        records = []
+        for name, (_, scores) in compared.items():
+            tables = {title: part.rows for title, part in scores.tables.items()}
+            records.append({"predictions": name, **scores.values, **tables, "per_image": scores.table.rows})
         print_json(records[0] if len(records) == 1 else {"compared": records})
         return
-    for name, one in scores.items():
-        others = f", passing over {counted(one.passed_over, 'other file')}" if one.passed_over else ""
-        click.echo(f"{click.format_filename(name)}: {counted(len(one.images), 'image')}{others}")
-        click.echo(_EDGE_SUMMARY.format(**one.summary))
-
-
-_EDGE_SUMMARY = """\
-  ODS {ods:.4f}  OIS {ois:.4f}  AP {ap:.4f}
-  at threshold {threshold:.3f}: recall {recall:.4f}, precision {precision:.4f}
-  tolerance F {tolerance_f:.4f} ({tolerance_f_min:.4f} to {tolerance_f_max:.4f} by person)  \
-Pratt {pratt:.4f}  MSE {mse:.4f}  PSNR {psnr:.2f} dB"""
-
-
-def _classes(
-    predictions: tuple[str, ...], truth: str, as_json: bool, table: Path | None = None, **reading: Any
-) -> None:
-    from sfumato.evaluation.labelled import evaluate_classes
-    from sfumato.ownership import check_destination
-
-    if len(predictions) > 1 or set(reading) - {"value_range", "max_pixels"}:
-        raise click.UsageError(
-            "classes are scored from one file of predictions, and with no options for edges"
-        )
-    if table:
-        check_destination(table, (".csv", ".json"), predictions)
-    scores = evaluate_classes(predictions[0], truth, **reading)
-    if table:
-        scores.table.save(table)
-    if as_json:
-        print_json(scores.values | {title: part.rows for title, part in scores.tables.items()})
-        return
-    values, columns = scores.values, ("precision", "recall", "f1", "auc")
-    others = f", passing over {counted(values['passed_over'], 'other prediction')}" * bool(
-        values["passed_over"]
-    )
-    click.echo(f"{counted(values['images'], 'image')}{others}")
-    click.echo("  accuracy {accuracy:.4f}  balanced {balanced_accuracy:.4f}  F1 {f1:.4f}".format(**values))
-    _print_classes(scores.tables["classes"], "images", columns)
-
-
-def _print_classes(rows: Iterable[dict[str, Any]], count: str, columns: tuple[str, ...]) -> None:
-    click.echo("".join(f"{title:>11}" for title in (count, *columns)) + "  class")
-    for row in rows:
-        cells = ("" if row.get(column) is None else f"{row[column]:.4f}" for column in columns)
-        click.echo(
-            "".join(f"{cell:>11}" for cell in (row[count], *cells))
-            + f"  {click.format_filename(row['class'])}"
-        )
-
-
-def _masks(
-    predictions: tuple[str, ...], truth: str, as_json: bool, table: Path | None = None, **options: Any
-) -> None:
-    from sfumato.evaluation.masks import evaluate_masks
-    from sfumato.ownership import check_destination
-
-    if set(options) - {"classes", "threads", "value_range", "max_pixels"}:
-        raise click.UsageError("masks are scored with no options for edges")
-    if table:
-        check_destination(table, (".csv", ".json"))
-    source = predictions[0] if len(predictions) == 1 else predictions
-    scores = evaluate_masks(source, truth, progress=True, **options)
-    if table:
-        scores.table.save(table)
-    values, classes = scores.values, scores.tables["classes"]
-    if as_json:
-        print_json(values | {"classes": classes.rows, "per_image": scores.table.rows})
-        return
-    shown = {name: f"{value:.4f}" if isinstance(value, float) else "none" for name, value in values.items()}
-    click.echo(f"{counted(values['images'], 'image')}; in the truth, {values['reading']}")
-    click.echo(_MASK_SUMMARY.format(**shown))
-    _print_classes(classes, "pixels", ("iou", "dice", "precision", "recall", "image_iou", "image_dice"))
-
-
-_MASK_SUMMARY = """\
-  IoU {iou}  Dice {dice}  over all pixels, without the background
-  IoU {mean_iou}  Dice {mean_dice}  with the background
-  IoU {image_iou}  Dice {image_dice}  as means of the images' own"""
-
-
-# By task. Each takes (predictions, truth, as_json) and the options that the user gave.
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "edges": _edges,
-    "segment": _masks,
-    "classify": _classes,
-}
+    for name, (plugin, scores) in compared.items():
+        images = scores.values.get("images", len(scores.table))
+        heading = f"{click.format_filename(name)}: {counted(images, 'image')}"
+        if passed_over := scores.values.get("passed_over"):
+            heading += f", passing over {counted(passed_over, 'other')}"
+        click.echo(f"{heading}\n{click.format_filename(plugin.describe(scores))}")

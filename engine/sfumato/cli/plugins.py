@@ -11,10 +11,8 @@ from sfumato.cli.options import json_option, print_json, set_option
 if TYPE_CHECKING:
     from sfumato.kit.checks.running import CheckOutcome
 
-_KINDS = click.Choice(["detector", "fuzzy-system", "model", "optimizer", "recipe", "step"])
-_kind_option = click.option(
-    "--kind", type=_KINDS, help="Which is meant, if a detector and a model share the name."
-)
+_KINDS = click.Choice(["detector", "fuzzy-system", "model", "optimizer", "recipe", "step", "task"])
+_kind_option = click.option("--kind", type=_KINDS, help="Which is meant, if two kinds share the name.")
 
 
 @click.group()

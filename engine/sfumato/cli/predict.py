@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sfumato.cli.options import json_option, overwrite_option, print_json, threads_option
+from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import print_failures, print_leftovers
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
@@ -28,6 +28,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
     help="Segmenter: write the training masks' levels or colours, or class numbers.  [default: truth]",
 )
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto")
+@set_option
 @value_range_option
 @max_pixels_option
 @threads_option
@@ -40,44 +41,27 @@ def predict(
     overlays: Path | None,
     masks: str | None,
     device: str,
+    settings: dict[str, str],
     as_json: bool,
-    **reading: Any,
+    **running: Any,
 ) -> None:
     """Run an exported ONNX file on files, folders and globs.
 
-    With no -o, a classifier prints each image's name, label and probability.
+    With no -o, each image's answer is printed: for a classifier, its label and probability.
+    --set takes parameters of the file's task.
     """
-    from sfumato.ownership import check_destination
-    from sfumato.runtime.batch import classify_files, detect_files, segment_files
-    from sfumato.runtime.predictor import Predictor
+    from sfumato.prediction.files import predict_files
+    from sfumato.prediction.predictor import Predictor
 
-    predictor = Predictor(model, device, reading["threads"])
-    if predictor.task == "segment":
-        if not (output or overlays):
-            raise click.UsageError(f"{model} makes masks; say where to write them with -o")
-        outcome = segment_files(predictor, inputs, output, overlays, masks or "truth", reading)
-        output = output or overlays
-    elif overlays or masks:
-        raise click.UsageError(f"--overlays and --masks are for a segmenter, which {model} is not")
-    elif predictor.task == "classify":
-        if output:
-            check_destination(output, (".csv", ".json"), [model, inputs])
-        outcome = classify_files(predictor, inputs, reading)
-        if output and outcome.rows:  # a mistyped input must not empty earlier results
-            outcome.save(output)
-    elif output:
-        outcome = detect_files(predictor, inputs, output, reading)
-    else:
-        raise click.UsageError(f"{model} makes edge maps; say where to write them with -o")
-
+    predictor = Predictor(model, device, running["threads"])
+    parameters = settings | ({"masks": masks} if masks else {})
+    outcome = predict_files(predictor, inputs, output, overlays, parameters, running)
+    output = output or overlays
     if as_json:
         print_json({"device": predictor.device, **outcome.as_document()})
     elif not output:
         for row in outcome.rows:
-            page = "" if row["page"] is None else f" (page {row['page']})"
-            click.echo(
-                f"{click.format_filename(row['file'])}{page}\t{row['label']}\t{row['probability']:.3f}"
-            )
+            click.echo(_line(row))
     print_failures(outcome.run.failures)
     print_leftovers(outcome.run.leftovers)
     counts = {"failed": len(outcome.run.failures), "passed over": outcome.run.strays}
@@ -86,3 +70,13 @@ def predict(
     click.echo(done + where + "".join(f", {n} {what}" for what, n in counts.items() if n), err=True)
     if not outcome.run.ok:
         raise SystemExit(1)
+
+
+def _line(row: dict[str, Any]) -> str:
+    cells = [click.format_filename(row["file"]) + ("" if row["page"] is None else f" (page {row['page']})")]
+    for column, cell in row.items():
+        if column == "probability":
+            cells.append(f"{cell:.3f}")
+        elif column not in ("file", "page") and not column.startswith("p("):
+            cells.append(f"{cell:.6g}" if isinstance(cell, float) else str(cell))
+    return "\t".join(cells)

@@ -31,6 +31,6 @@ def quantize(model: Path, data: Path, output: Path, as_json: bool, **options: An
     result = sfumato.quantize(model, data, output, **options)
     size = output.stat().st_size
     if as_json:
-        print_json({"output": output, "bytes": size, **result._asdict()})
+        print_json({"output": output, "bytes": size, **vars(result)})
     else:
         click.echo(f"Wrote {output}, {size / 1e6:.2f} MB\n{result}")

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from sfumato.cli.options import classes_option, json_option, print_json, set_option
+from sfumato.cli.options import classes_option, json_option, overwrite_option, print_json, set_option
+from sfumato.cli.printing import print_leftovers
 from sfumato.cli.quantize import precisions
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
 
-@click.command(short_help="Train a classifier, a segmenter or a detector.")
+@click.command(short_help="Train a classifier, a segmenter, a detector or another task's model.")
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option(
     "-o",
@@ -19,7 +20,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
     type=click.Path(path_type=Path),
     help="An .onnx file or, for a detector, .npz.",
 )
-@click.option("--task", help="classify, segment or edges. A folder for each class means classify.")
+@click.option("--task", help="A task plugin, such as segment or edges.  [default: the model's, or classify]")
 @classes_option
 @click.option(
     "--model", help="A model plugin; compact and compact-unet need no download.  [default: the task's]"
@@ -31,19 +32,26 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 @click.option("--seed", default=0, help="Fixes the split, the first weights and the order of images.")
 @click.option("--validation", default=0.1, help="Share of each class to hold out, if there is no val folder.")
 @click.option("--quantize", type=precisions, help="Store the network for CPUs (int8) or GPUs (fp16).")
-@click.option(
-    "--report/--no-report", default=True, help="For a classifier or segmenter, also write NAME.report.html."
-)
+@click.option("--report/--no-report", default=True, help="Also write NAME.report.html.")
 @set_option
 @value_range_option
 @max_pixels_option
+@overwrite_option
 @json_option
-def train(data: Path, output: Path, report: bool, as_json: bool, **options: Any) -> None:
-    """Train a classifier or a segmenter, and write it as one ONNX file.
+def train(
+    data: Path,
+    output: Path,
+    report: bool,
+    classes: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train a model, and write it as one file.
 
     DATA holds a folder of images for each class, optionally inside train, val and test. --set takes
-    parameters of the model and of the detector; where both have KEY, write model.KEY or detector.KEY.
-    An interrupted training goes on when the command is repeated.
+    parameters of the model, the detector and the task; where two have KEY, write model.KEY, detector.KEY or
+    task.KEY. An interrupted training goes on when the command is repeated.
 
     With --task segment, DATA holds images/ beside masks/, paired by file stem.
 
@@ -51,48 +59,24 @@ def train(data: Path, output: Path, report: bool, as_json: bool, **options: Any)
     trained on top of --detector; or, with --model edge-net, a network that finds contours by itself.
     """
     import sfumato
+    from sfumato.ownership import claim
 
+    page = output.parent / f"{output.stem}.report.html"
+    if report:
+        claim([page], options["settings"], overwrite)
+    if classes is not None:
+        options["settings"]["task.classes"] = classes
     trained = sfumato.train(data, output=output, **options)
-    if isinstance(trained, sfumato.TrainedDetector):
-        _print_detector(trained.summary, output, as_json)
-        return
-    history = [epoch._asdict() for epoch in trained.history]
-    if isinstance(trained, sfumato.TrainedSegmenter):
-        page = trained.report(output.with_suffix(".report.html")) if report else None
-        if as_json:
-            written = {"output": output, "report": page}
-            print_json({**written, "labels": trained.labels, **trained.summary, "history": history})
-        else:
-            click.echo(f"Wrote {output}: {trained}" + f"\nReport: {page}" * report)
-        return
-    if isinstance(trained, sfumato.TrainedDenseModel):
-        if as_json:
-            print_json({"output": output, **trained.summary, "history": history})
-        else:
-            click.echo(f"Wrote {output}: {trained}")
-        return
-    page = trained.report(output.with_suffix(".report.html")) if report else None
-    quantization = trained.quantization
+    written = {"output": output, "report": trained.report(page) if report else None}
+    if not report and page.exists():
+        print_leftovers([str(page)])
     if as_json:
-        extras = {"report": page, "quantization": quantization and quantization._asdict()}
-        print_json(
-            {"output": output, "labels": trained.labels, **trained.summary, **extras, "history": history}
-        )
+        history, quantization = list(map(vars, trained.history)), trained.quantization
+        details = {"quantization": quantization and vars(quantization), "history": history}
+        print_json({**written, "labels": trained.labels, **trained.summary, **details})
         return
-    scores = {"validation": trained.validation_accuracy, "test": trained.test_accuracy}
-    known = "".join(f", {split} accuracy {score:.1%}" for split, score in scores.items() if score is not None)
-    click.echo(f"Wrote {output}: {len(trained.labels)} classes{known}")
-    for line in filter(None, [quantization, page and f"Report: {page}"]):
-        click.echo(str(line))
-
-
-def _print_detector(summary: dict[str, Any], output: Path, as_json: bool) -> None:
-    if as_json:
-        print_json({"output": output, **summary})
-        return
-    words = "Wrote {output}: {model}, trained on {images:,} images"
-    if "validation_ods" in summary:
-        words += "; ODS {validation_ods:.3f} on {validation_images:,} others"
-    if "starting_ods" in summary:
-        words += ", from {starting_ods:.3f}"
-    click.echo(words.format(output=output, **summary))
+    click.echo(f"Wrote {output}: {trained}")
+    if trained.quantization:
+        click.echo(str(trained.quantization))
+    if report:
+        click.echo(f"Report: {page}")

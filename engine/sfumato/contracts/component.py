@@ -105,7 +105,7 @@ def as_json_scalar(text: str) -> str:
 
 
 def _convert(value: Any, annotation: Any) -> Any:
-    value = msgspec.to_builtins(value, enc_hook=_plain)
+    value = msgspec.to_builtins(value, enc_hook=plain_value)
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError:
@@ -140,7 +140,7 @@ def _without_none(info: msgspec.inspect.Type) -> msgspec.inspect.Type:
     return info
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """Paths and NumPy values, which users pass as readily as strings and numbers."""
     if hasattr(value, "__fspath__"):
         return value.__fspath__()

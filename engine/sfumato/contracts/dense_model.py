@@ -1,9 +1,9 @@
 """The contract of a model that gives an answer at every pixel."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from sfumato.contracts.component import about
-from sfumato.contracts.model import Model, Task
+from sfumato.contracts.model import Model
 from sfumato.contracts.step import InputPath
 from sfumato.errors import PluginError
 
@@ -11,10 +11,8 @@ from sfumato.errors import PluginError
 class DenseModel(Model):
     """Implement ``build`` and, for tiling, ``stride`` and ``halo``. It learns from random square crops.
 
-    ``task`` is "edges" or "segment". Leave ``halo`` alone if a layer uses a statistic of the whole image.
+    ``task`` names a dense task. Leave ``halo`` alone if a layer uses a statistic of the whole image.
     """
-
-    task: ClassVar[Task] = "edges"
 
     size: Annotated[int, about("Side of the training crops, in pixels.", ge=1, le=4096)] = 160
     crops: Annotated[

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, final
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, final
 
 import msgspec
 import numpy as np
@@ -13,6 +13,8 @@ from sfumato.contracts.component import about
 from sfumato.contracts.tileable import Region as Region
 from sfumato.contracts.tileable import Statistics as Statistics
 from sfumato.contracts.tileable import Tileable
+from sfumato.datasets.dataset import Example
+from sfumato.datasets.seen import SeenPictures
 from sfumato.detection.trained_file import Arrays, TrainedFile, read_trained
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
@@ -75,13 +77,10 @@ class Detector(Tileable):
         """The form of this detector that is closest to its ONNX graph. Networks are trained on it."""
         return self
 
-
-class Example(NamedTuple):
-    name: str
-    image: Image
-    """As it was read: grey or colour, of any type."""
-    boundaries: NDArray[np.bool_]
-    """``[people, H, W]``, true on lines that are one pixel wide."""
+    @property
+    def seen(self) -> SeenPictures:
+        """The pictures that it learned from, on which a fusion must not judge it."""
+        return SeenPictures()
 
 
 UNTRAINED = ""
@@ -117,6 +116,10 @@ class TrainableDetector(Detector):
     def learned(self) -> Arrays:
         """What ``fit`` returned, read-only."""
         return self.trained.arrays
+
+    @property
+    def seen(self) -> SeenPictures:
+        return SeenPictures.from_provenance(self.trained.header.training)
 
     @property
     def starting_detector(self) -> Detector | None:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sfumato.contracts.component import Component, about
 from sfumato.errors import PluginError
-
-Task = Literal["classify", "segment", "edges"]
 
 _MOST_EPOCHS = 100
 
@@ -14,7 +15,8 @@ _MOST_EPOCHS = 100
 class Model(Component):
     """Implement ``build``. The parameters below are training defaults, which a subclass may redeclare."""
 
-    task: ClassVar[Task] = "classify"
+    task: ClassVar[str] = ""
+    """The name of its task. Unset, it classifies or, as a ``DenseModel``, finds edges."""
     default_input: ClassVar[str] = "rgb"
     """What the network sees unless the user says: "rgb", "grey" or a detector's name."""
     paper: ClassVar[Mapping[str, Any]] = {
@@ -99,3 +101,29 @@ class Model(Component):
         the top of the module, so that listing parameters and checking data stay quick.
         """
         raise PluginError(f"{type(self).__name__} must define build(self, input_shape, classes)")
+
+    def loss(self, targets: Any, logits: Any) -> Any:
+        """Tensors: a batch's loss, in place of the task's. A classifier's targets are class numbers."""
+        return None
+
+    def metrics(self, targets: NDArray[Any], logits: NDArray[np.float32]) -> dict[str, float]:
+        """Figures to follow from epoch to epoch, beside the task's."""
+        return {}
+
+    def augmentation(
+        self, inputs: NDArray[np.float32], targets: NDArray[Any], rng: np.random.Generator
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A training batch, ``[N, H, W, channels]`` in 0..1, and its targets, changed by draws from ``rng``.
+
+        It adds to the changes that ``augment`` and ``flip`` ask for.
+        """
+        return inputs, targets
+
+    @property
+    def augments_itself(self) -> bool:
+        return type(self).augmentation is not Model.augmentation
+
+    @property
+    def changes_inputs(self) -> bool:
+        """Whether an image looks different from one epoch to the next."""
+        return bool(self.augment or self.flip or self.augments_itself)

@@ -91,6 +91,12 @@ class Result:
     plots: dict[str, Callable[[Any], object]] = field(default_factory=dict)
     """By title, functions that draw on a matplotlib ``Axes``. They become ``files``, if it is installed."""
 
+    def as_one_row(self) -> "Result":
+        """Scores as a step hands them on: the values are its row, and the images' rows a further table."""
+        return Result(
+            values=dict(self.values), tables={"images": self.table, **self.tables}, plots=self.plots
+        )
+
     def provided(self, name: str) -> Any:
         """What ``${step.name}`` stands for."""
         return self.files[name] if name in self.files else self.values[name]

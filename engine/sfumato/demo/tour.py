@@ -15,7 +15,7 @@ from sfumato.images.reading import read_image
 from sfumato.images.sheets import contact_sheet
 from sfumato.images.writing import write_image
 from sfumato.ownership import claim, record
-from sfumato.runtime.predictor import Predictor
+from sfumato.prediction.predictor import Predictor
 from sfumato.training.train import train
 
 # scikit-image's wheel holds these, and all are in the public domain or CC0.

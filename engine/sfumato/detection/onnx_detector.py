@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.component import about
 from sfumato.contracts.detector import Detector, Statistics
 from sfumato.contracts.step import InputPath
+from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.extras import require
 from sfumato.images.arrays import Image
@@ -49,6 +50,10 @@ class NetworkDetector(Detector):
     @property
     def usual_levels(self) -> Sequence[int] | None:
         return self._provenance.get("levels")
+
+    @property
+    def seen(self) -> SeenPictures:
+        return SeenPictures.from_provenance(self._provenance)
 
     def detect(self, image: NDArray[np.float32]) -> NDArray[Any]:
         return self.engine.detect(image, self)
@@ -92,11 +97,11 @@ class NetworkDetector(Detector):
     def _provenance(self) -> dict[str, Any]:
         sessions = self._session
         try:
-            metadata = sessions(1).get_modelmeta().custom_metadata_map
+            session = sessions(1)
         except InputError as error:
             raise InputError(f"{self.file}: {error}") from error
-        description = Description.from_metadata(metadata, self.file)
-        if description.task != "edges":
+        description = Description.from_metadata(session.get_modelmeta().custom_metadata_map, self.file)
+        if [len(output.shape) for output in session.get_outputs()] != [3]:
             raise UsageError(f"{self.file} does not find edges; run it with 'sfumato predict'")
         return description.provenance
 

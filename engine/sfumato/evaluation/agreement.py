@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sfumato.datasets.boundaries import Boundaries, dilated
 from sfumato.errors import InputError
 from sfumato.evaluation.curves import Values, f_measure
 from sfumato.evaluation.matching import places
-from sfumato.truth.boundaries import Boundaries, dilated
 from sfumato_kernels import ridges
 
 _WITHIN_3X3 = 2  # squared distance

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.component import Component, about
+from sfumato.datasets.boundaries import as_boundaries
 from sfumato.errors import InputError
 from sfumato.evaluation.agreement import edge_agreement
 from sfumato.evaluation.curves import Values
@@ -15,17 +16,17 @@ from sfumato.evaluation.matching import count_matches, thinned_maps, unpacked
 from sfumato.evaluation.suppression import faded, suppress_non_maxima
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.convert import to_grey
-from sfumato.truth.boundaries import as_boundaries
 
 MAX_THRESHOLDS = 999
 # A map with more than this share at its brightest is a white ground, wherever its lines lie.
 _MOST_WHITE = 0.85
 
 
-class EdgeBenchmark(Component):
-    """The defaults are the standard protocol.
+class BenchmarkSettings(Component):
+    """The parameters of ``EdgeBenchmark``, for plugins that pass them on. The defaults are the standard.
 
-    >>> EdgeScores([EdgeBenchmark().score(edges, annotators) for edges, annotators in examples]).ods
+    >>> BenchmarkSettings().benchmark(thresholds=25).thresholds
+    25
     """
 
     thresholds: Annotated[int, about("How many, evenly spaced between 0 and 1.", ge=1, le=MAX_THRESHOLDS)] = (
@@ -41,6 +42,17 @@ class EdgeBenchmark(Component):
         Literal["check", "bright", "dark"],
         about("Whether edges are bright or dark; check refuses dark ones."),
     ] = "check"
+
+    def benchmark(self, **changes: Any) -> "EdgeBenchmark":
+        names = BenchmarkSettings.schema()["properties"]
+        return EdgeBenchmark.configure({name: getattr(self, name) for name in names} | changes)
+
+
+class EdgeBenchmark(BenchmarkSettings):
+    """The defaults are the standard protocol.
+
+    >>> EdgeScores([EdgeBenchmark().score(edges, annotators) for edges, annotators in examples]).ods
+    """
 
     @cached_property
     def levels(self) -> Values:

@@ -82,6 +82,16 @@ def score_classes(
     return Result(values=values, tables={"classes": classes, "confusion": confusion}, plots=plots)
 
 
+def brier_score(probabilities: NDArray[np.float32], classes: NDArray[np.int64]) -> float:
+    """The squared error of ``[images, classes]`` probabilities, averaged in each class and then over them.
+
+    >>> brier_score(np.array([[1.0, 0.0], [0.5, 0.5]]), np.array([0, 1]))
+    0.25
+    """
+    errors = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(classes)), classes] + 1
+    return float(np.average(errors, weights=1 / np.bincount(classes)[classes]))
+
+
 def _draw_confusion(names: NDArray[Any], pairs: NDArray[Any], counts: NDArray[Any], axes: Any) -> None:
     true, said = pairs.T
     shares = np.zeros((len(names), len(names)), np.float32)

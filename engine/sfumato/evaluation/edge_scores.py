@@ -40,7 +40,7 @@ class ImageScore(NamedTuple):
         }
 
 
-class EdgeScores:
+class EdgeScores(Result):
     """``ods`` is F at the best common threshold, ``ois`` at each image's own; ``ap`` is average precision."""
 
     def __init__(self, images: Iterable[ImageScore], passed_over: int = 0) -> None:
@@ -50,7 +50,6 @@ class EdgeScores:
         thresholds = scores[0].thresholds
         if any(len(score.thresholds) != len(thresholds) for score in scores):
             raise UsageError("these maps were scored at different numbers of thresholds")
-        self.passed_over = passed_over
         self.has_truth = any(score.counts[1].any() for score in scores)
         self.images = Table(score.row() for score in scores)
         """A row for each image."""
@@ -60,6 +59,9 @@ class EdgeScores:
         self.ods = self.best.f
         self.ois = float(Curve.of(thresholds[:1], at_own_best).f[0])
         self.ap = self.curve.average_precision()
+        plots: dict[str, Any] = {"precision and recall": partial(draw_curves, {"": self.points})}
+        values = self.summary | {"passed_over": passed_over}
+        super().__init__(self.images, values, tables={"curve": self.points}, plots=plots)
 
     def __repr__(self) -> str:
         return f"<ODS {self.ods:.4f}, OIS {self.ois:.4f}, AP {self.ap:.4f} on {len(self.images)} images>"
@@ -81,14 +83,6 @@ class EdgeScores:
         """The curve, with a row for each threshold."""
         rows = np.column_stack([*self.curve, self.curve.f]).tolist()
         return Table(dict(zip(("threshold", "recall", "precision", "f"), row, strict=True)) for row in rows)
-
-    def result(self) -> Result:
-        """As a step hands it on."""
-        return Result(
-            values=self.summary,
-            tables={"images": self.images, "curve": self.points},
-            plots={"precision and recall": partial(draw_curves, {"": self.points})},
-        )
 
 
 def best_index(counts: NDArray[np.int64]) -> int:

@@ -1,42 +1,30 @@
 """Scoring many edge maps: from files, from arrays, or straight from a detector."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from sfumato.contracts.results import Table
+from sfumato.datasets.dataset import Computed, Dataset, LoadOptions, refuse
+from sfumato.datasets.pairing import MIXED_FORMS, boundaries_of, pair_predictions
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.benchmark import EdgeBenchmark
-from sfumato.evaluation.edge_scores import EdgeScores, ImageScore, draw_curves
-from sfumato.execution.images import Images
+from sfumato.evaluation.edge_scores import EdgeScores, ImageScore
 from sfumato.execution.progress import tracked
-from sfumato.extras import require
-from sfumato.files import distinguishing_parts
-from sfumato.images.arrays import Image, ValueRange, as_image
-from sfumato.images.finding import Found
+from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
-from sfumato.ownership import Origin, check_destination, claim, record
-from sfumato.reports.plots import save_plot
 from sfumato.threads import available_cores
-from sfumato.truth.boundaries import read_boundaries
-from sfumato.truth.layout import find_truth
-from sfumato.truth.pairing import Pair, Pairs, of_split, pair_files, pair_predictions, refuse, scan_pairs
-
-T = TypeVar("T")
 
 _SHALLOW = 2**12  # 16-bit files often hold 8- or 12-bit values, which hardly any threshold would part.
-_MIXED = "give predictions and truth both as paths, or both as lists of arrays"
 
 
 def evaluate_edges(
-    predictions: str | os.PathLike[str] | Images | Iterable[Any],
-    truth: str | os.PathLike[str] | Iterable[Any],
+    predictions: Any,
+    truth: Any,
     *,
     threads: int | None = None,
     progress: bool = False,
@@ -46,38 +34,25 @@ def evaluate_edges(
 ) -> EdgeScores:
     """Score edge maps by the BSDS500 protocol. ``settings`` are ``EdgeBenchmark``'s.
 
-    Give two paths, whose files are paired by stem, or a list of maps and a list of their boundaries.
-    Nothing is scored unless everything can be.
+    Give two paths, whose files are paired by stem, or a list of ``[H, W]`` maps and a list of their
+    ``[annotators, H, W]`` boundaries. Nothing is scored unless everything can be.
+
+    >>> line = np.zeros((40, 40), bool)
+    >>> line[20, 6:34] = True
+    >>> evaluate_edges([line], [line]).ods
+    1.0
     """
     benchmark, peaks = EdgeBenchmark.configure(settings), []
+    paired = pair_predictions(predictions, truth) if _is_path(truth) else _paired_arrays(predictions, truth)
+    options = LoadOptions(value_range, max_pixels, progress, threads)
+    dataset = replace(paired, options=options, read_truth=boundaries_of).checked()
 
-    def noted(edges: Image) -> Image:
+    def edges_of(pair: Any) -> Image:
+        edges = dataset.image(pair)
         peaks.append(int(edges.max()) if edges.dtype == np.uint16 and value_range is None else 0)
         return edges
 
-    if isinstance(truth, str | os.PathLike):
-        if isinstance(predictions, Images):
-            whole = len(predictions) == len(predictions.source.files)  # A graph may have chosen only some.
-            chosen = Found(predictions.as_files(), [], 0)
-            found = pair_files(chosen, find_truth(Path(truth)), all_truth=whole)
-        else:
-            found = pair_predictions(_paths(predictions), truth)
-        scores = _score_pairs(
-            found,
-            lambda pair: noted(pair.image.read(value_range, max_pixels)),
-            benchmark,
-            threads,
-            progress,
-            max_pixels,
-        )
-    else:
-        maps, people = _arrays(predictions, truth)
-        names = [f"map {index}" for index in range(len(maps))]
-
-        def score(at: int) -> ImageScore:
-            return benchmark.score(noted(as_image(maps[at], value_range)), people[at], names[at])
-
-        scores = EdgeScores(_each(score, names, threads, progress))
+    scores = score_edge_maps(dataset, Computed(edges_of, dataset), benchmark)
     if 1 < max(peaks) < _SHALLOW:
         white = 255 if max(peaks) <= 255 else _SHALLOW - 1
         raise InputError(
@@ -89,45 +64,9 @@ def evaluate_edges(
     return scores
 
 
-def compare_edges(
-    predictions: Sequence[str],
-    truth: str,
-    *,
-    table: Path | None = None,
-    plot: Path | None = None,
-    **options: Any,
-) -> dict[str, EdgeScores]:
-    """Score each folder or glob, and write a table of the images and a plot of the curves if asked.
-
-    Files that are listed one by one, as a shell lists them, are one set.
-    """
-    if table:
-        check_destination(table, (".csv", ".json"))
-    if plot:
-        check_destination(plot, (".png", ".svg", ".pdf"))
-        require("matplotlib", "analysis", "A plot")
-        # A picture in these folders is scored, unless it is our own plot.
-        claim([plot], [predictions, truth], overwrite=True, searched=[*predictions, truth])
-    sets: dict[str, Any] = {name: name for name in predictions}
-    if len(predictions) > 1 and all(Path(name).is_file() for name in predictions):
-        stems = {Path(name).stem for name in predictions}
-        sets = sets if len(stems) == 1 or Path(truth).is_file() else {f"{predictions[0]} ...": predictions}
-    scores = {name: evaluate_edges(paths, truth, **options) for name, paths in sets.items()}
-    if table:
-        Table({"predictions": name, **row} for name, one in scores.items() for row in one.images).save(table)
-    if plot:
-        paths = [Path(name).absolute() for name in scores]
-        folders = distinguishing_parts([path.parent for path in paths])
-        labels = [str(folder / path.name) for folder, path in zip(folders, paths, strict=True)]
-        curves = {label: one.points for label, one in zip(labels, scores.values(), strict=True)}
-        save_plot(partial(draw_curves, curves), plot)
-        record(plot, Origin.of(plot.parent, [*predictions, truth]))
-    return scores
-
-
 def evaluate_detector(
     detector: DetectorLike,
-    data: str | os.PathLike[str] | Sequence[Pair],
+    data: Any,
     split: str | None = None,
     *,
     threads: int | None = None,
@@ -137,71 +76,56 @@ def evaluate_detector(
     engine: Engine | None = None,
     **settings: Any,
 ) -> EdgeScores:
-    """Run a detector on a data set, or one split of it, and score its maps without writing them.
+    """Run a detector on a folder or a ``Dataset``, or on one split, and score its maps without writing them.
 
-    >>> evaluate_detector("sobel", "bsds500", "val", thresholds=25).ods
+    >>> step = np.zeros((40, 40), np.uint8)
+    >>> step[20:] = 255
+    >>> data = Dataset.of([step], [np.diff(step, axis=0, append=255) > 0])
+    >>> evaluate_detector("sobel", data, thresholds=5, max_distance=0.05).ods > 0.8
+    True
     """
     engine = engine or default_engine()
     benchmark, configured = EdgeBenchmark.configure(settings), engine.detector(detector)
-    pairs = scan_pairs(Path(data)).checked() if isinstance(data, str | os.PathLike) else list(data)
-    found = Pairs(pairs if split is None else of_split(pairs, split), [], 0)
-
-    def edges_of(pair: Pair) -> Image:
-        return engine.detect(pair.image.read(value_range, max_pixels), configured, threads=1)
-
-    return _score_pairs(found, edges_of, benchmark, threads, progress, max_pixels)
-
-
-def _arrays(predictions: Any, truth: Any) -> tuple[list[Any], list[Any]]:
-    if isinstance(predictions, str | os.PathLike):
-        raise UsageError(_MIXED)
-    if getattr(predictions, "ndim", None) == 2:
-        return [predictions], [truth]
-    maps, people = list(predictions), list(truth)
-    if len(maps) != len(people):
-        raise InputError(f"there are {len(maps)} edge maps, but the truth of {len(people)}")
-    return maps, people
+    options = LoadOptions(value_range, max_pixels, progress, threads)
+    dataset = replace(engine.create_for("edge task").dataset(data, options).checked(), passed_over=0)
+    if split is not None:
+        dataset = dataset.with_pairs(pair for pair in dataset.part(split) if pair.split)
+        if not dataset:
+            raise InputError(f"the data set has no images with truth in a {split} folder")
+    maps = Computed(lambda pair: engine.detect(dataset.image(pair), configured, threads=1), dataset)
+    return score_edge_maps(dataset, maps, benchmark)
 
 
-def _paths(given: Any) -> list[str | os.PathLike[str]]:
-    paths = [given] if isinstance(given, str | os.PathLike) else list(given)
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError(_MIXED)
-    return paths
+def score_edge_maps(dataset: Dataset, maps: Sequence[Image], benchmark: EdgeBenchmark) -> EdgeScores:
+    """Score each pair's map, on threads. Bad inputs are named together at the end.
 
+    >>> line = np.eye(40, dtype=bool)
+    >>> score_edge_maps(Dataset.of([line], [line]), [line], EdgeBenchmark(nms=False)).ods
+    1.0
+    """
 
-def _score_pairs(
-    found: Pairs,
-    edges_of: Callable[[Pair], Image],
-    benchmark: EdgeBenchmark,
-    threads: int | None,
-    progress: bool,
-    max_pixels: int,
-) -> EdgeScores:
-    pairs = found.checked()
-
-    def score(index: int) -> ImageScore:
-        pair = pairs[index]
-        return benchmark.score(edges_of(pair), read_boundaries(pair.truth, max_pixels=max_pixels), pair.name)
-
-    return EdgeScores(
-        _each(score, [pair.image.location for pair in pairs], threads, progress), found.passed_over
-    )
-
-
-def _each(work: Callable[[int], T], names: Sequence[str], threads: int | None, progress: bool) -> list[T]:
-    """``work(index)`` for each name, on threads. Bad inputs are named together at the end."""
-    if threads is not None and threads < 1:
-        raise UsageError(f"threads must be at least 1, not {threads}")
-
-    def attempt(index: int) -> T | InputError:
+    def score(row: int) -> ImageScore | str:
+        pair = dataset[row]
         try:
-            return work(index)
+            return benchmark.score(maps[row], dataset.truth(pair), pair.name)
         except InputError as error:
-            return error if str(error).startswith(names[index]) else InputError(f"{names[index]}: {error}")
+            named = str(error).startswith(pair.image.location)
+            return str(error) if named else f"{pair.image.location}: {error}"
 
-    with ThreadPoolExecutor(threads or available_cores()) as pool:
-        outcomes = pool.map(attempt, range(len(names)))
-        results = list(tracked(outcomes, progress, "scoring", total=len(names)))
-    refuse([str(result) for result in results if isinstance(result, InputError)])
-    return [result for result in results if not isinstance(result, InputError)]
+    with ThreadPoolExecutor(dataset.options.threads or available_cores()) as pool:
+        outcomes = pool.map(score, range(len(dataset)))
+        results = list(tracked(outcomes, dataset.options.progress, "scoring", total=len(dataset)))
+    refuse([result for result in results if isinstance(result, str)])
+    return EdgeScores([result for result in results if not isinstance(result, str)], dataset.passed_over)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _paired_arrays(predictions: Any, truth: Any) -> Dataset:
+    if _is_path(predictions):
+        raise UsageError(MIXED_FORMS)
+    if getattr(predictions, "ndim", None) == 2:
+        return Dataset.of([predictions], [truth])
+    return Dataset.of(predictions, truth)

@@ -1,7 +1,6 @@
-"""Scoring predicted masks, or a segmenter's file, against a folder of masks."""
+"""Scoring a data set's predicted masks: a segmenter's answers, or files."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.results import Result
-from sfumato.errors import InputError, UsageError
-from sfumato.evaluation.overlap import overlap, score_overlaps
-from sfumato.execution.images import Images
-from sfumato.execution.progress import tracked
-from sfumato.images.arrays import ValueRange
-from sfumato.images.finding import Found, ImageFile, PathLike
-from sfumato.images.limits import DEFAULT_MAX_PIXELS
-from sfumato.runtime.predictor import Predictor
-from sfumato.truth.class_map import (
+from sfumato.datasets.class_map import (
     CLASS_NUMBERS,
     MOST_CLASSES,
     MOST_HARD_VALUES,
     VOID,
-    Classes,
     ClassMap,
     NamedClasses,
     classes_option,
@@ -32,74 +22,50 @@ from sfumato.truth.class_map import (
     shared_palette,
     white_level,
 )
-from sfumato.truth.layout import find_truth
-from sfumato.truth.masks import (
+from sfumato.datasets.dataset import Computed, Dataset, LoadOptions, refuse
+from sfumato.datasets.layouts import find_truth
+from sfumato.datasets.masks import (
     CLEAR,
     COLOUR,
     MaskSurvey,
     as_mask,
-    check_size,
     is_colour,
+    mask_of,
     read_mask,
     spelled,
     survey_masks,
 )
-from sfumato.truth.pairing import Pair, pair_files, pair_predictions, refuse, scan_pairs
+from sfumato.datasets.pairing import pair_predictions
+from sfumato.errors import InputError, UsageError
+from sfumato.evaluation.overlap import overlap, score_overlaps
+from sfumato.execution.progress import tracked
+from sfumato.images.finding import ImageFile, PathLike
 
 
-def evaluate_masks(
-    predictions: PathLike | Sequence[PathLike] | Images,
-    truth: PathLike,
-    *,
-    classes: Classes | None = None,
-    progress: bool = False,
-    threads: int | None = None,
-    value_range: ValueRange | None = None,
-    max_pixels: int = DEFAULT_MAX_PIXELS,
-) -> Result:
+def score_mask_files(predictions: Any, truth: PathLike, named: NamedClasses, options: LoadOptions) -> Result:
     """``score_masks`` for files that are paired by stem. The value "reading" says what the truth means.
 
-    ``predictions`` may be a segmenter's .onnx file, if ``truth`` holds images/ beside masks/.
+    >>> score_mask_files("masks", "truth", NamedClasses.parse(None), LoadOptions())  # doctest: +SKIP
     """
-    named = NamedClasses.parse(classes)
 
-    def surveyed(files: Iterable[ImageFile]) -> MaskSurvey:
-        survey = survey_masks(files, max_pixels, progress)
+    def surveyed(files: Sequence[ImageFile]) -> MaskSurvey:
+        survey = survey_masks(files, options.max_pixels, options.progress)
         refuse(survey.unreadable)
         return survey
 
-    if isinstance(predictions, str | os.PathLike) and Path(predictions).suffix.lower() == ".onnx":
-        predictor = Predictor(predictions, threads=threads)
-        if predictor.task != "segment":
-            raise UsageError(f"{predictions} is not a segmenter")
-        pairs = scan_pairs(truth, people=False).checked()
-        if len(splits := {pair.split for pair in pairs}) > 1 and "train" in splits:
-            raise UsageError(f"{truth} holds training images, which would inflate the score; give one split")
-        trained = ClassMap.stored(predictor.labels, predictor.provenance, predictions)
-        class_map = class_map_for_model(surveyed(pair.truth[0] for pair in pairs), trained, named)
-
-        def segmented(pair: Pair) -> NDArray[np.uint8]:
-            return predictor.segment([pair.image.read(value_range, max_pixels)])[0]
-
-        return _scored(pairs, class_map, class_map.labels, segmented, max_pixels, progress)
-
-    if isinstance(predictions, Images):
-        made = Found(predictions.as_files(), [], 0)
-        pairs = pair_files(made, find_truth(Path(truth)), people=False, all_truth=False).checked()
-    else:
-        pairs = pair_predictions(predictions, truth, people=False).checked()
-    if not pairs:
+    paired = pair_predictions(predictions, truth, annotators=False).checked()
+    if not paired:
         raise InputError(f"no mask in {truth} has a prediction")
     true_masks = surveyed(find_truth(Path(truth)).images)
     class_map = find_class_map(true_masks, named)
     palette = {} if named.has_values else shared_palette(true_masks)
-    found = surveyed(pair.image for pair in pairs)
+    found = surveyed([pair.image for pair in paired])
     predicted = _class_map_of_predictions(found, class_map, palette, bool(named.labels))
-
-    def read(pair: Pair) -> NDArray[np.uint8]:
-        return predicted.numbers(read_mask(pair.image, max_pixels).values)
-
-    return _scored(pairs, class_map, predicted.labels, read, max_pixels, progress)
+    answers = Computed(
+        lambda pair: predicted.numbers(read_mask(pair.image, options.max_pixels).values), paired
+    )
+    dataset = Dataset(paired.pairs, options=options, read_truth=mask_of)
+    return score_class_numbers(dataset, answers, class_map, predicted.labels)
 
 
 def class_map_for_model(truth: MaskSurvey, trained: ClassMap, named: NamedClasses) -> ClassMap:
@@ -109,7 +75,12 @@ def class_map_for_model(truth: MaskSurvey, trained: ClassMap, named: NamedClasse
         if reordered or len(named.labels) != len(trained.labels):
             raise UsageError(f"classes must name the model's, in order: {', '.join(trained.labels)}")
         return find_class_map(truth, named)
-    if not named.spans and _is_binary(trained) and (truth.values <= {0, 1} or white_level(truth.values)):
+    if (
+        not named.spans
+        and _is_binary(trained)
+        and trained[255] != VOID
+        and (truth.values <= {0, 1} or white_level(truth.values))
+    ):
         return _one_value_each(trained.labels, [0, max(*truth.values, 1)])
     if trained.soft and trained.values == [0, 255] and has_soft_borders(truth):
         return find_class_map(truth, NamedClasses(trained.labels, named.spans))
@@ -202,23 +173,24 @@ def _numbered(labels: list[str], numbers: dict[int, int]) -> ClassMap:
     return ClassMap(labels, [(value, value, number) for value, number in numbers.items()])
 
 
-def _scored(
-    pairs: Sequence[Pair],
-    class_map: ClassMap,
-    labels: list[str],
-    predicted: Callable[[Pair], NDArray[Any]],
-    max_pixels: int,
-    progress: bool,
+def score_class_numbers(
+    dataset: Dataset, answers: Sequence[NDArray[np.uint8]], class_map: ClassMap, labels: Sequence[str]
 ) -> Result:
+    """``score_masks`` for each pair's answer, which holds positions in ``labels``.
+
+    >>> score_class_numbers(dataset, masks, class_map, class_map.labels).values["iou"]  # doctest: +SKIP
+    """
     overlaps, problems = [], []
-    for pair in tracked(pairs, progress, "scoring"):
+    for row, pair in enumerate(tracked(dataset, dataset.options.progress, "scoring")):
         try:
-            said, mask = predicted(pair), read_mask(pair.truth[0], max_pixels)
-            check_size(pair.truth[0], mask, said.shape, "prediction")
-            overlaps.append(overlap(class_map.numbers(mask.values), said, len(labels)))
+            said, mask = answers[row], dataset.truth(pair)
+            if mask.shape != said.shape:
+                sizes = [f"{width}x{height}" for height, width in (mask.shape, said.shape)]
+                raise InputError(f"the mask of {pair.name} is {sizes[0]}, but its prediction is {sizes[1]}")
+            overlaps.append(overlap(class_map.numbers(mask), said, len(labels)))
         except InputError as error:
             problems.append(str(error))
     refuse(problems)
-    result = score_overlaps(overlaps, [pair.name for pair in pairs], labels)
+    result = score_overlaps(overlaps, [pair.name for pair in dataset], labels)
     result.values["reading"] = str(class_map)
     return result

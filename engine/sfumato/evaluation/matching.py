@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sfumato.datasets.boundaries import Boundaries
 from sfumato.errors import InputError
-from sfumato.truth.boundaries import Boundaries
 from sfumato_kernels import matching, thinning
 
 BitMaps = NDArray[np.uint64]

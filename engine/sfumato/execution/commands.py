@@ -28,9 +28,9 @@ def run_on_files(
     ``more`` holds further steps by name, each with the names of its inputs.
     """
     engine = step.engine
-    chain = {"read": engine.create("step", "read-images", {"path": list(inputs), **reading}), "step": step}
+    chain = {"read": engine.create_for("reader", {"path": list(inputs), **reading}), "step": step}
     if writing is not None:
-        chain["write"] = engine.create("step", "write-images", writing)
+        chain["write"] = engine.create_for("writer", writing)
     tasks: list[Task] = []
     for name, component in chain.items():
         task = Task(name, name, type(component), component)

@@ -84,8 +84,9 @@ class Images:
 
     @property
     def digests(self) -> list[str]:
-        """Equal for images that came from identical files, or the same page of them."""
-        return [f"{self.source.digest(i).hex()}{self.source.files[i].page or ''}" for i in self.indices]
+        """Equal for images that came from copies of one picture, in whatever format."""
+        originals = self.source.originals(self._workplace.cache, self._workplace.threads)
+        return [originals[index] for index in self.indices]
 
     @property
     def step(self) -> str:

@@ -2,10 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 from sfumato.cache.digests import DIGEST_BYTES, identities, key_of
 from sfumato.cache.index import Index
+from sfumato.cache.store import Cache
+from sfumato.datasets.seen import picture_digest
+from sfumato.errors import SfumatoError
 from sfumato.execution.pictures import Picture, Reading
+from sfumato.files import replacing
 from sfumato.images.finding import Failure, ImageFile
 
 _PREVIEWS = 4
@@ -21,6 +28,7 @@ class Source:
         self._salt = b""
         self._identities: list[bytes] | None = None
         self._by_content = False
+        self._originals: list[str] | None = None
 
     def adopt(self, label: str, salt: bytes, index: Index | None, threads: int, previews: bool) -> None:
         """Make it part of a run. With an index its pictures are keyed by content, and without by place."""
@@ -42,6 +50,35 @@ class Source:
 
     def digest(self, index: int) -> bytes:
         return self._identify()[index][:DIGEST_BYTES]
+
+    def originals(self, cache: Cache | None, threads: int) -> list[str]:
+        """For each file, the least digest of the files that hold the same pixels.
+
+        That takes a decoding of every file, so the answer is kept in the cache.
+        """
+        if self._originals is not None:
+            return self._originals
+        names = [f"{self.digest(index).hex()}{file.page or ''}" for index, file in enumerate(self.files)]
+        kept = cache and Path(cache.path("copies", key_of(self._salt, " ".join(names).encode())))
+        if kept and kept.is_file():
+            self._originals = kept.read_text().split()
+            return self._originals
+
+        def pixels(file: ImageFile, name: str) -> bytes | str:
+            with suppress(SfumatoError):  # The step that needs the image will name it.
+                return picture_digest(file.read(self.reading.value_range, self.reading.max_pixels))
+            return name
+
+        with ThreadPoolExecutor(threads) as pool:
+            pictures = list(pool.map(pixels, self.files, names))
+        least: dict[bytes | str, str] = {}
+        for picture, name in zip(pictures, names, strict=True):
+            least[picture] = min(name, least.get(picture, name))
+        self._originals = [least[picture] for picture in pictures]
+        if kept:
+            with suppress(OSError), replacing(kept) as temporary:
+                temporary.write_text(" ".join(self._originals))
+        return self._originals
 
     def picture(self, index: int) -> Picture:
         file = self.files[index]

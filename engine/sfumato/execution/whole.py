@@ -14,7 +14,7 @@ from sfumato.execution.accounts import Accounts, StepFailure, cause_of
 from sfumato.execution.images import Images
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.stage import Stage
-from sfumato.reports.plots import save_plot
+from sfumato.pages.plots import save_plot
 
 _DRAWING = threading.Lock()  # matplotlib's fonts are not safe across threads.
 

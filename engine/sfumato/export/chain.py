@@ -22,8 +22,8 @@ from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.ownership import check_destination
+from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import INPUT, Description, Rgb
-from sfumato.runtime.predictor import Predictor
 from sfumato.runtime.sessions import open_session
 
 Inputs = Callable[[Rgb], Sequence[Image]]

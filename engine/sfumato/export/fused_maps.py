@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.extras import require
-from sfumato.runtime.format import INPUT
-from sfumato.runtime.inputs import rgb_images
-from sfumato.runtime.predictor import Predictor
+from sfumato.prediction.predictor import Predictor
+from sfumato.runtime.format import INPUT, to_rgb
+from sfumato.runtime.inputs import images_in
 from sfumato.runtime.sessions import open_session
 
 SCOPE = "fused_maps"
@@ -31,6 +31,6 @@ def fused_maps(model: str | os.PathLike[str], image: Any) -> dict[str, NDArray[n
     if not tensors:
         return {}
     content.graph.output.extend(onnx.ValueInfoProto(name=tensor) for tensor in tensors.values())
-    batch = next(rgb_images(image))[np.newaxis]
+    batch = to_rgb(next(images_in(image)))[np.newaxis]
     found = open_session(content.SerializeToString()).run(list(tensors.values()), {INPUT: batch})
     return {layer: maps[0] for layer, maps in zip(tensors, found, strict=True)}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 OPSET = 18
 IR_VERSION = 8
 
-Shape = Sequence[int | str] | None
+Shape = Sequence[int | str | None] | None
 
 
 class OnnxGraph:

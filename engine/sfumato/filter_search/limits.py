@@ -11,22 +11,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import UsageError
-from sfumato.export.classifier import Classifier
+from sfumato.export.whole_image import NetworkFile
 from sfumato.filter_search.family import Family
 from sfumato.runtime.format import INPUT
 from sfumato.runtime.sessions import open_session
 from sfumato.training.backend import load_tensorflow
 from sfumato.training.checkpoints import Checkpoint
+from sfumato.training.image_learner import ImageLearner
 from sfumato.training.network import Network, converted
-from sfumato.training.preprocessing import Preprocessing
 
 if TYPE_CHECKING:
     import onnx
 
-_SPARE_BYTES = (
-    1500  # For the scores and counts in the metadata, and constants that only untrained layers share.
-)
+MARKS_WITHIN_A_LIMIT = 128
+"""How many training pictures a file records if its size is limited."""
+# For the scores and counts in the metadata, and constants that only untrained layers share.
+_SPARE_BYTES = 1500
 _TIME_ALLOWED = 0.9  # The next measurement will differ a little.
 _RUNS = 30
 
@@ -46,14 +48,17 @@ class Limits:
     def __init__(
         self,
         family: Family,
-        preprocessing: Preprocessing,
-        labels: list[str],
+        learner: ImageLearner,
         max_kb: float | None,
         max_ms: float | None,
         record: Checkpoint | None,
     ) -> None:
         """Times are kept in ``record``, since a resumed search must meet the same candidates."""
-        self._family, self._preprocessing, self._labels = family, preprocessing, labels
+        self._family, self._task, self._preprocessing = family, learner.task, learner.preprocessing
+        marks = SeenPictures.of(
+            (pair.digest for pair in learner.dataset if pair.split != "test"), MARKS_WITHIN_A_LIMIT
+        )
+        self._notes = [learner.task.facts, marks.to_provenance()]
         self._max_kb, self._max_ms = max_kb, max_ms
         self._record: Checkpoint | None = None
         saved = record.load() if record else None
@@ -90,9 +95,9 @@ class Limits:
         """Going by a real export with one filter a layer, which takes the most nodes."""
         family, detector = self._family, self._preprocessing.detector
         filters = [1] * len(family.model.filters)
-        network = Network(family.member(filters), family.input_shape, family.classes, seed=0)
+        network = Network(family.member(filters), self._task, family.input_shape, seed=0)
         graph = len(self._file(network.to_onnx())) - 4 * family.weight_count(filters)
-        metadata = [self._labels, family.model.parameters, detector and detector.parameters]
+        metadata = [self._notes, family.model.parameters, detector and detector.parameters]
         return graph + len(json.dumps(metadata)) + _SPARE_BYTES
 
     def _milliseconds(self, filters: Sequence[int]) -> float:
@@ -103,7 +108,7 @@ class Limits:
         return self._times[name]
 
     def _file(self, network: "onnx.ModelProto") -> bytes:
-        graph = Classifier(self._preprocessing.to_model(), network).joined(self._family.classes)
+        graph = NetworkFile(self._preprocessing.to_model(), network, self._task.output).joined()
         return bytes(graph.to_model("sfumato").SerializeToString())
 
     def _untrained(self, filters: Sequence[int]) -> "onnx.ModelProto":

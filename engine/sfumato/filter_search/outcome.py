@@ -16,9 +16,7 @@ from sfumato.filter_search.rounds import was_stopped
 from sfumato.filter_search.setting import MOST_JUDGES
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.optimization.trial import Trial
-from sfumato.ownership import check_destination
-from sfumato.training.report import write_report
-from sfumato.training.trained import TrainedModel
+from sfumato.training.trained import Trained
 
 _VALUES = {"brier": "validation Brier score", "error": "validation error"}
 _COLOURS = {"trained": "C0", "stopped": "0.65"}
@@ -32,7 +30,7 @@ def filters_text(trial: Trial) -> str:
 @dataclass(eq=False, repr=False)
 class SearchResult:
     plan: SearchPlan
-    model: TrainedModel
+    model: Trained
     """The winner, trained anew on the training and the validation images."""
     trials: list[Trial]
     winner: Trial
@@ -58,7 +56,7 @@ class SearchResult:
 
     @property
     def test_accuracy(self) -> float | None:
-        return self.model.test_accuracy
+        return self.model.scores.get("test_accuracy")
 
     @property
     def table(self) -> Table:
@@ -80,18 +78,10 @@ class SearchResult:
     @property
     def test_table(self) -> Table:
         """A row for each test image, as ``sfumato evaluate --table`` gives."""
-        dataset, said = self.model.dataset, self.model.held_out["test"].argmax(axis=1)
-        images = [dataset.files[row] for row in dataset.test.rows]
-        return Table(
-            {
-                "file": file.location,
-                "page": file.page,
-                "class": true,
-                "label": label,
-                "correct": true == label,
-            }
-            for (file, true, _), label in zip(images, (dataset.labels[n] for n in said), strict=True)
-        )
+        if "test" not in self.model.held_out:
+            return Table()
+        rows = zip(self.model.held_out["test"].table, self.model.dataset.part("test"), strict=True)
+        return Table(row | {"file": pair.image.location} for row, pair in rows)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -121,7 +111,7 @@ class SearchResult:
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write the winner as one ONNX file, and measure it."""
         self.output = self.model.export(path)
-        time = milliseconds(self.output, self.model.preprocessing.size)
+        time = milliseconds(self.output, self.model.learner.model.size)
         self.measured = {"kilobytes": self.output.stat().st_size / 1000, "milliseconds": time}
         if self.plan.max_kb and self.measured["kilobytes"] > self.plan.max_kb:
             raise SfumatoError(f"{path} has {self.measured['kilobytes']} kB after all; set a lower limit")
@@ -129,10 +119,8 @@ class SearchResult:
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write one HTML page: convergence, accuracy against size, every trial, and the winner's test."""
-        check_destination(Path(path), (".html",))
         more = {"value": _VALUES[self.fitness], "judges": min(self.images["validation"], MOST_JUDGES)}
-        write_report(self.model, Path(path), "search.html", self.plots, found=self, **more)
-        return Path(path)
+        return self.model.report(path, "search.html", found=self, **more)
 
     def __repr__(self) -> str:
         score = "" if self.test_accuracy is None else f", test accuracy {self.test_accuracy:.2%}"

@@ -10,9 +10,8 @@ from sfumato.contracts.filter_model import MOST_FILTERS, MOST_LAYERS, FilterMode
 from sfumato.contracts.optimizer import Optimizer
 from sfumato.errors import UsageError, unknown
 from sfumato.filter_search.controller import LAST_EXPERIMENT
-from sfumato.training.backend import check_installed
-from sfumato.training.preprocessing import Preprocessing
-from sfumato.training.settings import configure
+from sfumato.training.image_learner import ImageLearner
+from sfumato.training.train import learner_for
 
 _PAPER_AGENTS = 15
 
@@ -21,8 +20,7 @@ _Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 
 class Configured(NamedTuple):
     optimizer: Optimizer
-    model: FilterModel
-    preprocessing: Preprocessing
+    learner: ImageLearner
 
 
 class SearchPlan(Component):
@@ -72,7 +70,6 @@ class SearchPlan(Component):
 
     def prepare(self) -> None:
         self.configured()
-        check_installed()
 
     def configured(self, plain: str = "rgb", longest_side: int | None = None) -> Configured:
         """Unless the user says otherwise, the input is ``plain`` and images are not enlarged."""
@@ -88,16 +85,17 @@ class SearchPlan(Component):
             for name in sorted(named - known):
                 raise UsageError(unknown("parameter", name, known))
         detector = self.detector or (plain if kind.default_input == "rgb" else None)
-        model, _ = configure(self.engine, self.model, detector, settings, "classify")
+        model = learner_for(self.model, detector, settings=settings, engine=self.engine).model
         assert isinstance(model, FilterModel)
         settings["model.filters"] = [self.most_filters] * (self.layers or len(model.filters))
         if longest_side and "size" not in named:
             settings["model.size"] = min(model.size, longest_side)
-        model, preprocessing = configure(self.engine, self.model, detector, settings)
-        assert isinstance(model, FilterModel)
-        if model.recipe == "paper" and "agents" in self._optimizer_fields:
+        learner = learner_for(self.model, detector, settings=settings, engine=self.engine)
+        if not (isinstance(learner, ImageLearner) and learner.task.stratified):
+            raise UsageError(f"the model {self.model} is no classifier")
+        if learner.model.recipe == "paper" and "agents" in self._optimizer_fields:
             optimizer.setdefault("agents", _PAPER_AGENTS)
-        return Configured(self.engine.create("optimizer", self.optimizer, optimizer), model, preprocessing)
+        return Configured(self.engine.create("optimizer", self.optimizer, optimizer), learner)
 
     @property
     def _optimizer_fields(self) -> tuple[str, ...]:

@@ -8,15 +8,15 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sfumato.cache.keys import Keys
+from sfumato.datasets.dataset import LoadOptions
+from sfumato.datasets.seen import SeenPictures
 from sfumato.engine import Engine, default_engine
-from sfumato.execution.images import Images
 from sfumato.execution.progress import progress_bar
-from sfumato.filter_search.limits import Limits
+from sfumato.filter_search.limits import MARKS_WITHIN_A_LIMIT, Limits
 from sfumato.filter_search.outcome import SearchResult, filters_text
 from sfumato.filter_search.plan import SearchPlan
 from sfumato.filter_search.rounds import Rounds, leader
@@ -31,15 +31,14 @@ from sfumato.ownership import check_destination, claim, leftovers, make_output_f
 from sfumato.runtime.sessions import load_runtime
 from sfumato.threads import available_cores
 from sfumato.training.checkpoints import Checkpoint
-from sfumato.training.classification import train_classifier
-from sfumato.training.folders import classes_of, scan_classes
-from sfumato.training.trained import TrainedModel
+from sfumato.training.fitting import FitOptions
+from sfumato.training.trained import Trained
 
 _COMPANIONS = {"report": ".report.html", "test_images": ".test.csv", "controller": ".controller.yaml"}
 
 
 def search(
-    data: str | os.PathLike[str] | Images,
+    data: Any,
     optimizer: str = "fgsa",
     *,
     output: str | os.PathLike[str] | None = None,
@@ -72,15 +71,16 @@ def search(
     own = {name: options.pop(name) for name in names if name in options}
     own |= {"optimizer": optimizer, "settings": options}
     plan = (engine or default_engine()).configure(SearchPlan, own, "search")
-    reading, start = {"value_range": value_range, "max_pixels": max_pixels}, time.perf_counter()
+    loading, start = LoadOptions(value_range, max_pixels, progress), time.perf_counter()
     path = None if output is None else Path(output)
     load_runtime()
     if path:
         check_destination(path / "model.onnx" if _is_folder(path) else path)
     with pool_of(available_cores() if workers is None else workers) as pool:
-        folders = classes_of(data) if isinstance(data, Images) else scan_classes(Path(data), "classify")
-        setting = Setting.of(plan, folders, reading, progress)
-        path, log = _paths(path, folders.root, setting.identity) if path else (None, None)
+        dataset = plan.configured().learner.task.dataset(data, loading)
+        setting = Setting.of(plan, dataset)
+        counts = setting.learner.dataset.counts
+        path, log = _paths(path, Path(dataset.source), setting.identity) if path else (None, None)
         if path:
             companions = {name: path.with_suffix(suffix) for name, suffix in _COMPANIONS.items()}
             wanted = {"report": report, "test_images": plan.test != 0, "controller": setting.controller}
@@ -99,7 +99,7 @@ def search(
         print(f"Training the winner, {filters_text(winner)}, with the validation images", file=sys.stderr)
     trained = _final_fit(setting, winner.x["filters"], path, progress)
     rules = setting.controller.system(points[winner.number]) if setting.controller else None
-    counts, fitness = setting.dataset.counts, setting.trainer.fitness
+    fitness = setting.trainer.fitness
     found = SearchResult(plan, trained, trials.ended, winner, rules, counts, fitness, log, trials.resumed)
     if path:
         found.export(path)
@@ -139,9 +139,7 @@ def _run_trials(
     code = Keys(plan.engine, None).of(plan).hex() if log else None
     timed = {**setting.identity, "code": code, "machine": platform.node()}
     times = Checkpoint(log.with_suffix(".times"), timed) if log else None
-    limits = Limits(
-        trainer.family, setting.preprocessing, setting.dataset.labels, plan.max_kb, plan.max_ms, times
-    )
+    limits = Limits(trainer.family, setting.learner, plan.max_kb, plan.max_ms, times)
     with progress_bar(progress, "search", plan.trials, "trial") as show:
         trials = Trials(pool, LogWriter(log, setting.identity, code) if log else None, once=True, watch=show)
         rounds = Rounds(trials, trainer, limits, setting.controller, setting.stop_early)
@@ -152,15 +150,19 @@ def _run_trials(
     return trials, rounds.points
 
 
-def _final_fit(setting: Setting, filters: list[int], output: Path | None, progress: bool) -> TrainedModel:
-    plan, dataset = setting.plan, setting.dataset
-    train, nothing = dataset.train + dataset.validation, dataset.validation.sample(0)
-    whole = replace(dataset, train=train, validation=nothing, validation_share=0.0)
-    model = setting.model.changed(filters=filters, keep="last")
-    with progress_bar(progress, "winner", model.epochs_for(len(train)) * len(train), "image") as show:
-        return train_classifier(
-            whole, plan.model, model, setting.preprocessing, plan.seed, False, output, show
-        )
+def _final_fit(setting: Setting, filters: list[int], output: Path | None, progress: bool) -> Trained:
+    plan, learner = setting.plan, setting.learner
+    pairs = (p._replace(split="train") if p.split == "validation" else p for p in learner.dataset)
+    learner.use(learner.dataset.with_pairs(pairs))
+    learner.holdout = learner.holdout._replace(validation=0.0)
+    learner.model = setting.model.changed(filters=filters, keep="last")
+    images = learner.dataset.counts["train"]
+    with progress_bar(progress, "winner", learner.model.epochs_for(images) * images, "image") as show:
+        trained = Trained(learner, learner.learn(FitOptions(plan.seed, False, output, show)), plan.seed)
+    trained.score()
+    if plan.max_kb:
+        trained.seen = SeenPictures.of(trained.seen.marks, MARKS_WITHIN_A_LIMIT)
+    return trained
 
 
 def _is_folder(output: Path) -> bool:

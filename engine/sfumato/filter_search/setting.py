@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,8 @@ import numpy as np
 
 from sfumato.contracts.filter_model import FilterModel
 from sfumato.contracts.optimizer import Dimension, Optimizer, Space
+from sfumato.datasets.dataset import Dataset
+from sfumato.datasets.splitting import Holdout
 from sfumato.errors import InputError, MissingExtraError
 from sfumato.export.detector import verified_detector_graph
 from sfumato.filter_search.controller import Controller
@@ -19,10 +20,8 @@ from sfumato.filter_search.family import Family
 from sfumato.filter_search.plan import SearchPlan
 from sfumato.filter_search.trainer import Trainer
 from sfumato.optimization.log import identity_of
-from sfumato.training.classification import policy_for
-from sfumato.training.dataset import Dataset, load_dataset
-from sfumato.training.folders import ClassFolders
-from sfumato.training.preprocessing import Preprocessing
+from sfumato.training.fitting import policy_for
+from sfumato.training.image_learner import ImageLearner
 
 _TRIAL_IMAGES = 5000
 _TRIAL_IMAGES_A_CLASS = 100
@@ -35,26 +34,24 @@ _LOOKED_AT = 40
 class Setting:
     plan: SearchPlan
     optimizer: Optimizer
+    learner: ImageLearner
     model: FilterModel
     """With the most filters allowed."""
-    preprocessing: Preprocessing
-    dataset: Dataset
 
     @classmethod
-    def of(cls, plan: SearchPlan, folders: ClassFolders, reading: Mapping[str, Any], progress: bool) -> Self:
-        optimizer, model, preprocessing = plan.configured(*_appearance(folders, reading))
-        if preprocessing.detector:
-            verified_detector_graph(preprocessing.detector, preprocessing.name)
-        dataset = load_dataset(
-            folders, preprocessing, reading, plan.validation, plan.seed, progress, plan.test, fewest=1
-        )
-        if not len(dataset.validation):
+    def of(cls, plan: SearchPlan, dataset: Dataset) -> Self:
+        optimizer, learner = plan.configured(*_appearance(dataset))
+        if learner.input_detector:
+            verified_detector_graph(learner.input_detector, learner.input_name)
+        learner.prepare(dataset, Holdout(plan.validation, plan.test, plan.seed, fewest=1), dataset.options)
+        if not learner.dataset.rows("validation"):
             raise InputError(
-                f"{folders.root}: no images are left for validation; give each class three or more"
+                f"{dataset.source}: no images are left for validation; give each class three or more"
             )
-        if progress:
-            print(dataset, file=sys.stderr, flush=True)
-        return cls(plan, optimizer, model, preprocessing, dataset)
+        if dataset.options.progress:
+            print(learner.dataset, file=sys.stderr, flush=True)
+        assert isinstance(learner.model, FilterModel)
+        return cls(plan, optimizer, learner, learner.model)
 
     @property
     def stop_early(self) -> bool:
@@ -73,16 +70,22 @@ class Setting:
 
     @cached_property
     def trainer(self) -> Trainer:
-        plan, model, train, classes = self.plan, self.model, self.dataset.train, len(self.dataset.labels)
+        plan, model, train, classes = (
+            self.plan,
+            self.model,
+            self.learner.prepared("train"),
+            len(self.learner.task.labels),
+        )
         passes: float | None = None if plan.trial_images else model.epochs
         if passes is None:
             usual = min(max(_TRIAL_IMAGES, _TRIAL_IMAGES_A_CLASS * classes), _MOST_PASSES * len(train))
             train = train.sample(images := plan.trial_images or usual)
             passes = images / len(train)
         return Trainer(
-            Family(model, self.preprocessing.shape, classes),
+            Family(model, self.learner.preprocessing.shape, classes),
+            self.learner.task,
             train.in_memory(),
-            self.dataset.validation.sample(MOST_JUDGES).in_memory(),
+            self.learner.prepared("validation").sample(MOST_JUDGES).in_memory(),
             steps=math.ceil(passes * math.ceil(len(train) / model.batch_size)),
             fitness=plan.fitness or ("error" if model.recipe == "paper" else "brier"),
             seed=plan.seed,
@@ -98,7 +101,7 @@ class Setting:
             self.space,
             plan.trials,
             plan.seed,
-            data=self.dataset.fingerprint(),
+            data=self.learner.fingerprint(),
             model={"name": plan.model, "parameters": self.model.parameters, "code": trainer.family.digest()},
             training={"images": len(trainer.train), "steps": trainer.steps, "precision": trainer.policy},
             fitness=trainer.fitness,
@@ -107,13 +110,13 @@ class Setting:
         )
 
 
-def _appearance(folders: ClassFolders, reading: Mapping[str, Any]) -> tuple[str, int | None]:
+def _appearance(dataset: Dataset) -> tuple[str, int | None]:
     """Whether the images are "grey" or "rgb", and their longest side, going by a sample of them."""
-    images = [image.file for image in folders.images if image.split == "train"]
+    images = dataset.part("train")
     plain, sides = "grey", []
-    for file in images[:: len(images) // _LOOKED_AT + 1]:
+    for pair in images[:: len(images) // _LOOKED_AT + 1]:
         with suppress(InputError, MissingExtraError):  # The loader names these.
-            pixels = file.read(**reading)
+            pixels = dataset.image(pair)
             sides.append(max(pixels.shape[:2]))
             if pixels.ndim == 3 and np.any(pixels != pixels[..., :1]):
                 plain = "rgb"

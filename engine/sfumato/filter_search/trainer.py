@@ -5,22 +5,23 @@ builds no model, and leaves nothing behind.
 """
 
 import itertools
+import json
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sfumato.contracts.task import Task, rebuilt_task
 from sfumato.errors import SfumatoError
+from sfumato.evaluation.classes import brier_score
 from sfumato.filter_search.family import Family
-from sfumato.images.convert import to_float
 from sfumato.training.backend import load_tensorflow, traced
-from sfumato.training.batches import augmented, batch_signature, cross_entropy, epoch_batches
-from sfumato.training.dataset import Examples
-from sfumato.training.fitting import brier
+from sfumato.training.batches import ImageBatches, Prepared, posed_and_recoloured
+from sfumato.training.fitting import Batch, as_floats, in_unit_range, loss_of, signature_of
 from sfumato.training.optimizers import updated
 
 _CHECKED_AFTER = 1 / 3
@@ -39,8 +40,9 @@ class Trainer:
     """Every candidate gets the same batches and augmentation, so that luck differs less between them."""
 
     family: Family
-    train: Examples
-    validation: Examples
+    task: Task
+    train: Prepared
+    validation: Prepared
     steps: int
     fitness: str
     seed: int
@@ -68,36 +70,46 @@ class Trainer:
         """Yields the weights after each step."""
         step, _ = self._graphs()
         state = [part for weight in weights for part in (weight, *[np.zeros_like(weight)] * 2)]
-        epochs = (epoch_batches(self.train, self.family.model, self.seed, n) for n in itertools.count(1))
+        epochs = map(self._epoch, itertools.count(1))
         for done, batch in zip(range(self.steps), itertools.chain.from_iterable(epochs), strict=False):
             if self.abandoned:
                 raise SfumatoError("the search was interrupted")
             state = step(np.int64(done), *batch, *state)
             yield state[::3]
 
+    def _epoch(self, number: int) -> Iterator[Batch]:
+        rng = np.random.default_rng([self.seed, number])
+        return ImageBatches(self.family.model, self.train).training(number, 0, rng)
+
     def _scores(self, weights: Sequence[Any]) -> dict[str, Any]:
         _, predict = self._graphs()
         batches, targets = self.validation.batches(_SCORING_BATCH), self.validation.targets
-        shares = np.concatenate([predict(to_float(inputs), *weights) for inputs, _ in batches])
+        shares = np.concatenate([predict(as_floats(inputs), *weights) for inputs, _ in batches])
         if not np.isfinite(shares).all():
             raise SfumatoError("training diverged; set a lower learning_rate")
         accuracy = float(np.mean(shares.argmax(axis=1) == targets))
-        value = 1 - accuracy if self.fitness == "error" else brier(shares, targets)
+        value = 1 - accuracy if self.fitness == "error" else brier_score(shares, targets)
         return {"value": value, "accuracy": accuracy}
 
     def _graphs(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        counts = np.bincount(self.train.targets, minlength=self.family.classes)
         with _TRACING:
+            batch = tuple(signature_of(next(self._epoch(1))))
             return _traced(
-                self.family, self.train.inputs.dtype, tuple(counts.tolist()), self.steps, self.policy
+                self.family,
+                type(self.task),
+                json.dumps([self.task.parameters, self.task.facts]),
+                batch,
+                self.steps,
+                self.policy,
             )
 
 
 @lru_cache(4)
 def _traced(
-    family: Family, dtype: np.dtype[Any], counts: tuple[int, ...], steps: int, policy: str
+    family: Family, task_type: type[Task], described: str, batch: tuple[Any, ...], steps: int, policy: str
 ) -> tuple[Callable[..., Any], Callable[..., Any]]:
     tf, _ = load_tensorflow()
+    task = rebuilt_task(task_type, *json.loads(described))  # As text, it can be part of the key.
     model, specs = family.model, [tf.TensorSpec(spec.shape) for spec in family.weight_specs()]
 
     def step(done: Any, inputs: Any, targets: Any, poses: Any, colours: Any, *state: Any) -> list[Any]:
@@ -106,16 +118,16 @@ def _traced(
         def dropout(features: Any, rate: float) -> Any:
             return tf.nn.experimental.stateless_dropout(features, rate, [done, next(layers)])
 
-        inputs = augmented(model, inputs, poses, colours)
+        inputs = posed_and_recoloured(model, in_unit_range(inputs), poses, colours)
         with tf.GradientTape() as tape:
             tape.watch(weights)
             inputs, *working = (tf.cast(part, policy.removeprefix("mixed_")) for part in (inputs, *weights))
             logits = tf.cast(model.logits(working, inputs, dropout), tf.float32)
-            loss = cross_entropy(model, np.array(counts), logits, targets)
+            loss = loss_of(model, task, targets, logits)
         triples = [state[start : start + 3] for start in range(0, len(state), 3)]
         return list(itertools.chain(*updated(model, steps, done, triples, tape.gradient(loss, weights))))
 
-    batch, state = batch_signature(family.input_shape, dtype), [spec for spec in specs for _ in range(3)]
+    state = [spec for spec in specs for _ in range(3)]
     return (
         traced(step, tf.TensorSpec([], tf.int64), *batch, *state),
         traced(family.probabilities, tf.TensorSpec([None, *family.input_shape]), *specs),

@@ -1,8 +1,7 @@
 """Fitting, scoring and storing a fusion of classifiers or of segmenters. One measure serves all classes."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,21 @@ from numpy.typing import NDArray
 
 from sfumato.blocks.measure import FuzzyMeasure
 from sfumato.blocks.measure_fitting import MeasureFit
+from sfumato.contracts.task import likeliest
+from sfumato.datasets.class_map import VOID
+from sfumato.datasets.dataset import Dataset, Examples, LoadOptions, refuse
+from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.classes import score_classes
 from sfumato.evaluation.overlap import overlap, score_overlaps
-from sfumato.execution.images import Images
 from sfumato.export.detector import detector_probes
 from sfumato.export.verified import image_graph, verify, write
 from sfumato.extras import require
-from sfumato.fusion.data import Data, Item, Part, pairs_of
 from sfumato.fusion.onnx_form import add_choquet, common_tiling
 from sfumato.ownership import check_destination
+from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import Description, Rgb, to_rgb
-from sfumato.runtime.predictor import Predictor, likeliest
 from sfumato.runtime.tiles import Tiling
-from sfumato.training.dense.mask_objective import MaskObjective
-from sfumato.training.folders import classes_of, scan_classes
-from sfumato.truth.class_map import VOID, ClassMap
-from sfumato.truth.pairing import refuse
 
 Shares = NDArray[np.float32]
 
@@ -36,24 +33,43 @@ _MEAN_SHARE = np.float32(1e-6)
 
 
 class ClassFusion:
-    task: str
     headline: str
+    axes: tuple[str, ...]
+    """Those of one image's probabilities, before the classes."""
     suffixes = (".onnx",)
 
     def __init__(self, predictors: Mapping[str, Predictor]) -> None:
         self._names, self._predictors = list(predictors), list(predictors.values())
         first = self._predictors[0]
-        self.labels = first.labels
+        self.task_name, self.task, self.labels, self.levels = (
+            first.task,
+            first.task_plugin,
+            first.labels,
+            first.levels,
+        )
+        self.seen = SeenPictures.union(
+            SeenPictures.from_provenance(one.provenance) for one in self._predictors
+        )
         for other in self._predictors:
             if odd := sorted(set(other.labels) ^ set(self.labels)):
                 raise UsageError(
                     f"{first.path} and {other.path} must have the same classes, but only one has {odd[0]!r}"
+                )
+            if other.levels != self.levels:
+                raise UsageError(
+                    f"{first.path} and {other.path} learned from images with another black and white, so one "
+                    "file cannot feed both; train them on the same data"
                 )
         self._columns = [np.array([p.labels.index(label) for label in self.labels]) for p in self._predictors]
         self._contents = [predictor.path.read_bytes() for predictor in self._predictors]
 
     def check_output(self, path: Path) -> None:
         check_destination(path)
+
+    def dataset(self, data: Any, options: LoadOptions) -> Dataset:
+        dataset = replace(self.task.dataset(data, options), levels=self.levels).checked()
+        self.task = self.task.meeting(dataset)
+        return dataset
 
     def shares(self, rgb: Rgb) -> Shares:
         """The sources' probabilities, ``[sources, ..., classes]``."""
@@ -64,10 +80,10 @@ class ClassFusion:
         support = self.measure.choquet(shares, axis=0) + _MEAN_SHARE * shares.sum(axis=0)
         return np.asarray(support / support.sum(axis=-1, keepdims=True))
 
-    def fit(self, part: Part) -> FuzzyMeasure:
+    def fit(self, part: Dataset) -> FuzzyMeasure:
         fit, seen = MeasureFit(len(self._names)), set()
-        for _, image, truth in part.examples():
-            shares, wanted = self.shares(to_rgb(image)), np.equal.outer(truth, np.arange(len(self.labels)))
+        for rgb, truth in self._examples(part):
+            shares, wanted = self.shares(rgb), np.equal.outer(truth, np.arange(len(self.labels)))
             counted = wanted.any(axis=-1)
             fit.add(*((shares, wanted) if counted.all() else (shares[:, counted], wanted[counted])))
             seen.update(np.unique(truth).tolist())
@@ -85,19 +101,23 @@ class ClassFusion:
         support = graph.op("Add", add_choquet(graph, shares, self.measure), floor)
         # A product with a column is much faster in ONNX Runtime than a sum along a short axis.
         totals = graph.op("MatMul", support, np.ones((len(self.labels), 1), np.float32))
-        shape = ["N", *("H", "W") * (self.task == "segment"), len(self.labels)]
-        graph.output("probabilities", graph.op("Div", support, totals), np.float32, shape)
+        shape: list[str | int] = ["N", *self.axes, len(self.labels)]
+        graph.output(self.task.output, graph.op("Div", support, totals), np.float32, shape)
         verify(
             graph, lambda batch: np.stack([*map(self.probabilities, batch)]), detector_probes(), "the fusion"
         )
-        write(graph, Description(self.task, self.labels, {**notes, **self._notes}), path)
+        levels = {"levels": list(self.levels)} if self.levels else {}
+        write(graph, Description(self.task_name, self.labels, {**notes, **levels, **self._notes}), path)
 
     def probabilities(self, rgb: Rgb) -> Shares:
         return self.fused(self.shares(rgb))
 
-    def _contenders(self, part: Part) -> Iterator[tuple[Any, list[Shares]]]:
-        for _, image, truth in part.examples():
-            shares = self.shares(to_rgb(image))
+    def _examples(self, part: Dataset) -> Iterator[tuple[Rgb, Any]]:
+        return ((to_rgb(image), self.task.target(truth)) for _, image, truth in Examples(part))
+
+    def _contenders(self, part: Dataset) -> Iterator[tuple[Any, list[Shares]]]:
+        for rgb, truth in self._examples(part):
+            shares = self.shares(rgb)
             yield truth, [*shares, shares.mean(axis=0), self.fused(shares)]
 
     def _check_seen(self, classes: set[int]) -> None:
@@ -109,23 +129,17 @@ class ClassFusion:
 
 
 class ClassifierFusion(ClassFusion):
-    task, headline = "classify", "accuracy"
+    headline, axes = "accuracy", ()
 
-    def items(self, data: Data, max_pixels: int) -> list[Item]:
-        if not isinstance(data, str | os.PathLike | Images):
-            raise UsageError("classifiers are fused on a folder that holds a folder for each class")
-        found = classes_of(data) if isinstance(data, Images) else scan_classes(Path(data), self.task)
-        number = {label: at for at, label in enumerate(self.labels)}
-        strange = sorted({image.label for image in found.images} - set(number))
-        refuse(
-            found.problems + [f"{found.root} has the class {s!r}, which the sources lack" for s in strange]
-        )
-        return [
-            Item(file, split, partial(lambda at, _: at, number[label]), number[label])
-            for file, label, split in found.images
-        ]
+    def dataset(self, data: Any, options: LoadOptions) -> Dataset:
+        dataset = super().dataset(data, options)
+        strange = sorted({str(pair.truth) for pair in dataset} - set(self.labels))
+        refuse([f"{dataset.source} has the class {name!r}, which the sources lack" for name in strange])
+        if len({pair.truth for pair in dataset}) < 2:
+            raise InputError(f"{dataset.source} must have images of two or more classes")
+        return dataset
 
-    def score(self, part: Part) -> list[dict[str, Any]]:
+    def score(self, part: Dataset) -> list[dict[str, Any]]:
         truth, shares = map(np.array, zip(*self._contenders(part), strict=True))
         labels, rows = np.array(self.labels, object), []
         for said in shares.swapaxes(0, 1):
@@ -137,28 +151,20 @@ class ClassifierFusion(ClassFusion):
 
 
 class SegmenterFusion(ClassFusion):
-    task, headline = "segment", "iou"
+    headline, axes = "iou", ("H", "W")
 
-    def items(self, data: Data, max_pixels: int) -> list[Item]:
-        target = MaskObjective(self._class_map, max_pixels).target
-        return [Item(pair.image, pair.split, partial(target, pair)) for pair in pairs_of(data, people=False)]
-
-    def score(self, part: Part) -> list[dict[str, Any]]:
+    def score(self, part: Dataset) -> list[dict[str, Any]]:
         overlaps = [
             [overlap(truth, likeliest(shares), len(self.labels)) for shares in contenders]
             for truth, contenders in self._contenders(part)
         ]
-        names: Sequence[str] = [item.file.relative for item in part.items]
+        names = [pair.name for pair in part]
         scores = (score_overlaps(own, names, self.labels).values for own in zip(*overlaps, strict=True))
         return [{name: values[name] for name in ("iou", "dice", "image_iou")} for values in scores]
 
     def _check_seen(self, classes: set[int]) -> None:
         if classes <= {0, VOID}:
-            raise InputError(f"every mask is blank if read as the first source's were: {self._class_map}")
-
-    @property
-    def _class_map(self) -> ClassMap:
-        return ClassMap.stored(self.labels, self._predictors[0].provenance, self._predictors[0].path)
+            raise InputError(f"every mask is blank if read as the first source's were. {self.task.account()}")
 
     @property
     def _notes(self) -> dict[str, Any]:

@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from sfumato.blocks.measure import FuzzyMeasure
 from sfumato.blocks.measure_fitting import MeasureFit
 from sfumato.contracts.component import about
-from sfumato.contracts.detector import Detector, Example, Statistics, TrainableDetector
+from sfumato.contracts.detector import Detector, Statistics, TrainableDetector
+from sfumato.datasets.boundaries import consensus
+from sfumato.datasets.dataset import Example
+from sfumato.datasets.seen import SeenPictures
 from sfumato.detection.trained_file import Arrays
 from sfumato.errors import InputError, UsageError
 from sfumato.export.detector import add_detector, tiling_of
@@ -21,7 +24,6 @@ from sfumato.fusion.sources import Source, read_sources
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
 from sfumato.runtime.tiles import Tiling
-from sfumato.training.dense.edge_objective import consensus
 
 if TYPE_CHECKING:
     from sfumato.export.graph import OnnxGraph
@@ -74,6 +76,11 @@ class FusedDetector(TrainableDetector):
     @property
     def alignment(self) -> int:
         return self._tiling.alignment
+
+    @property
+    def seen(self) -> SeenPictures:
+        own = [super().seen] if self.is_trained else []
+        return SeenPictures.union([*own, *(detector.seen for detector in self.detectors.values())])
 
     def maps(self, image: Image, threads: int | None = None) -> NDArray[np.float32]:
         """The sources' own, ``[sources, H, W]``."""

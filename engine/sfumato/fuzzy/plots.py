@@ -14,7 +14,7 @@ from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import Variable
 from sfumato.fuzzy.system import FuzzySystem, extent
 from sfumato.fuzzy.vocabulary import Interval
-from sfumato.reports.plots import save_figure
+from sfumato.pages.plots import save_figure
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MAX_PANELS = 60

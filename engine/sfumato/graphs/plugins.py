@@ -43,6 +43,8 @@ def choose(engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, on_
     entry = engine.registry.find(str(name))
     if entry.kind == "recipe":
         raise GraphError(f"{name} is a recipe, which is a whole graph: sfumato run {name}")
+    if entry.kind == "task":
+        raise GraphError(f"{name} is a task; give it to a step that trains, as its parameter task")
     if entry.kind == "fuzzy-system":
         name, given = "infer" if on_table else "fuzzy", {"rules": entry.plugin.name, **given}
     elif entry.kind in DRIVER_OF_KIND:

@@ -20,10 +20,12 @@ _SOURCE_OF_KIND = {
     "model": "model.py",
     "optimizer": "optimizer.py",
     "step": "step.py",
+    "task": "task.py",
 }
 _WHY_NO_KERNEL = {
     "fuzzy-system": "a rule base is compiled for Sfumato's own kernels",
     "model": "a model is made of Keras layers, since a kernel has neither gradients nor an ONNX form",
+    "task": "a task's loss is made of tensors, since a kernel has no gradients",
 }
 _LONGEST_NAME = 40
 
@@ -99,7 +101,7 @@ def _rendered(kind: str, name: str, module: str, class_name: str, cython: bool) 
         f"src/{module}/{source}": source,
         f"tests/test_{module}.py": "test.py",
     }
-    if kind != "optimizer":
+    if kind not in ("optimizer", "task"):
         templates["example.yaml"] = "example.yaml"
     if cython:
         templates |= {"setup.py": "setup.py", f"src/{module}/kernel.pyx": f"{kind}.pyx"}

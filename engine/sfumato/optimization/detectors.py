@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from sfumato.contracts.detector import Example
 from sfumato.contracts.optimizer import Dimension, Optimizer
 from sfumato.contracts.results import Table
+from sfumato.datasets.dataset import Dataset, Example, Examples
+from sfumato.datasets.splitting import Holdout
 from sfumato.detection.fuzzy_detector import FuzzyDetector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import InputError, UsageError
@@ -28,8 +29,6 @@ from sfumato.optimization.loop import optimizer_of, whole_number
 from sfumato.optimization.minimize import Optimum, minimize
 from sfumato.optimization.terms import MovableTerms
 from sfumato.threads import available_cores
-from sfumato.training.detectors import Examples, training_and_held_out
-from sfumato.truth.pairing import Pair, refuse, scan_pairs
 
 _THRESHOLDS_WHILE_TUNING = 24
 _SMOOTHINGS_TRIED = 9
@@ -48,7 +47,7 @@ class TunedDetector:
 
 
 def tune_detector(
-    data: str | os.PathLike[str] | Sequence[Pair],
+    data: Any,
     detector: DetectorLike | FuzzySystem = "fuzzy-sobel",
     *,
     optimizer: str | Optimizer = "fgsa",
@@ -76,7 +75,8 @@ def tune_detector(
     terms = MovableTerms(given.system)
     if not terms.space:
         raise UsageError("none of the inputs' terms is a shape with fixed numbers, so there is none to tune")
-    examples, held_out = _examples(data, whole_number("images", images, 1), validation, seed)
+    dataset = engine.create_for("edge task").dataset(data)
+    examples, held_out = _examples(dataset, whole_number("images", images, 1), Holdout(validation, seed=seed))
     most = _most_smoothing(examples) if smoothing is None else smoothing
 
     def smoothed(system: FuzzySystem, sigma: float) -> FuzzySystem:
@@ -126,12 +126,16 @@ def tune_detector(
     return TunedDetector(tuned, Table(rows), search, summary)
 
 
-def _examples(data: Any, most: int, validation: float, seed: int) -> tuple[list[Example], list[Pair]]:
-    """Those to tune on, read and grey, and those held out."""
-    pairs = scan_pairs(data).checked() if isinstance(data, str | os.PathLike) else list(data)
-    training, held_out = training_and_held_out(pairs, validation, seed)
-    chosen = [training[at] for at in sorted(np.random.default_rng(seed).permutation(len(training))[:most])]
-    refuse(Examples(chosen + held_out).problems())
+def _examples(dataset: Dataset, most: int, holdout: Holdout) -> tuple[list[Example], Dataset]:
+    """Those to tune on, read and grey, and those held out. Test images are never used."""
+    unused = ("test",) if holdout.validation else ("test", "validation")
+    dataset = dataset.with_pairs(pair for pair in dataset.checked() if pair.split not in unused).split(
+        holdout
+    )
+    if not (training := dataset.part("train")):
+        raise InputError("there are no images to train on: none is outside the val and test folders")
+    rows = sorted(np.random.default_rng(holdout.seed).permutation(len(training))[:most])
+    chosen, held_out = training.with_pairs(training[row] for row in rows), dataset.part("validation")
     examples = [example._replace(image=to_grey(example.image)) for example in Examples(chosen)]
     if not any(example.boundaries.any() for example in examples):
         raise InputError("all of the truth is blank, so there is nothing to tune against")

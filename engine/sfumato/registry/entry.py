@@ -13,6 +13,7 @@ BASE_OF_KIND = {
     "model": "Model",
     "optimizer": "Optimizer",
     "step": "Step",
+    "task": "Task",
 }
 _FILE_SUFFIXES = (".yaml", ".yml", ".fis", ".fll", ".fcl")
 

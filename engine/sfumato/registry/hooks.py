@@ -25,6 +25,8 @@ class Plugin(NamedTuple):
     """Parameter values that replace the class's defaults, so that one class can serve several names."""
     contract: int = 1
     """The contract version that the plugin was written for."""
+    roles: tuple[str, ...] = ()
+    """What the engine turns to it for, such as "default task". The engine knows no plugin by name."""
 
 
 @hookspec
@@ -58,6 +60,12 @@ def sfumato_steps() -> Iterable[Plugin]:
 
 
 @hookspec
+def sfumato_tasks() -> Iterable[Plugin]:
+    """Subclasses of ``sfumato.Task``."""
+    return ()
+
+
+@hookspec
 def sfumato_recipes() -> Iterable[Plugin]:
     """Paths of graph files, which ``sfumato run`` then knows by name."""
     return ()
@@ -70,4 +78,5 @@ HOOK_OF_KIND = {
     "optimizer": "sfumato_optimizers",
     "recipe": "sfumato_recipes",
     "step": "sfumato_steps",
+    "task": "sfumato_tasks",
 }

@@ -33,7 +33,7 @@ class Registry:
             for point, target in owner.entry_points:
                 try:
                     for entry in self._of_entry_point(point, target, owner):
-                        self._claims.setdefault(entry.plugin.name, []).append(entry)
+                        self._claims.setdefault(_key(entry.plugin.name, entry.kind), []).append(entry)
                 except (Exception, SystemExit) as error:
                     self._failures.append(Problem(f"{owner.name} ({target})", describe_failure(error)))
 
@@ -73,13 +73,14 @@ class Registry:
         single = entry_for(plugins, name, distribution, version)
         if not (entries := [single] if single else self._declared(plugins, distribution, version)):
             raise UsageError(
-                f"{plugins!r} is no plugin; register a subclass of Detector, Step, Model or Optimizer, "
+                f"{plugins!r} is no plugin; register a subclass of Detector, Step, Model, Task or Optimizer, "
                 "a Vocabulary, a file, or an object whose hooks are marked with sfumato.hookimpl"
             )
         changed: dict[str, list[Entry]] = {}
         for entry in entries:
-            earlier = [e for e in self._claims.get(entry.plugin.name, []) if not _succeeds(entry, e)]
-            (claims := changed.setdefault(entry.plugin.name, earlier)).append(entry._replace(installed=False))
+            key = _key(entry.plugin.name, entry.kind)
+            earlier = [e for e in self._claims.get(key, []) if not _succeeds(entry, e)]
+            (claims := changed.setdefault(key, earlier)).append(entry._replace(installed=False))
             if _contested(claims):
                 raise PluginError(_conflict(claims))
         self._claims |= changed
@@ -110,8 +111,19 @@ class Registry:
     def kinds_of(self, name: str) -> list[str]:
         return [entry.kind for entry in self._claims.get(name, [])]
 
+    def filling(self, role: str) -> Entry:
+        """The plugin that has declared a role. No other package takes one from Sfumato's own."""
+        declared = [
+            entry for claims in self._claims.values() for entry in claims if role in entry.plugin.roles
+        ]
+        if not declared:
+            raise PluginError(f"no installed plugin is the {role}; install Sfumato again")
+        return min(declared, key=lambda entry: entry.distribution != "sfumato")
+
     def find(self, name: str, kind: str | None = None) -> Entry:
-        claims = self._claims.get(name)
+        claims = self._claims.get(_key(name, kind))
+        if kind is None:
+            claims = claims or self._claims.get(_key(name, "task"))
         if not claims:
             known = (entry.plugin.name for entry in self.entries(kind))
             listing = "sfumato plugins list" + (f" --kind {kind}" if kind else "")
@@ -126,6 +138,11 @@ class Registry:
         if kind not in (None, entry.kind):
             raise UsageError(f"{name!r} is a plugin of kind {entry.kind}, but a {kind} is needed here")
         return entry
+
+
+def _key(name: str, kind: str | None) -> str:
+    """Tasks have names of their own, since nothing that takes a task also takes another kind."""
+    return f"task {name}" if kind == "task" else name
 
 
 def _contested(claims: list[Entry]) -> bool:

@@ -1,7 +1,5 @@
 """The report: one HTML page that needs no other file and runs no script."""
 
-import base64
-import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,9 +7,6 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import jinja2
-import PIL.Image
 
 from sfumato.contracts.results import Result, Table
 from sfumato.errors import InputError
@@ -23,7 +18,7 @@ from sfumato.files import remove_abandoned
 from sfumato.images.formats import FORMAT_OF_SUFFIX
 from sfumato.images.reading import read_image
 from sfumato.images.sheets import thumbnail
-from sfumato.ownership import recording
+from sfumato.pages.writing import data_address, jpeg_address, write_page
 from sfumato.reports.diagram import diagram_of
 from sfumato.reports.record import versions, write_record
 
@@ -39,16 +34,9 @@ def write_report(graph: "Graph", run: Run, path: Path) -> None:
     """Write the page, and the record beside it."""
     remove_abandoned(path.parent)
     write_record(graph, run, path.with_suffix(".json"))
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        optimized=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["shown"] = _shown
-    page = environment.get_template("page.html").render(
+    write_page(
+        path,
+        "run.html",
         graph=graph,
         run=run,
         finished=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
@@ -59,15 +47,6 @@ def write_report(graph: "Graph", run: Run, path: Path) -> None:
         versions=versions(graph, run),
         record=path.with_suffix(".json").name,
     )
-    with recording(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:,.0f}"
-    text = "" if value is None else str(value)
-    return text if len(text) <= 600 else f"{text[:600]}…"
 
 
 def _strips(run: Run) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -92,7 +71,7 @@ def _strips(run: Run) -> Iterator[tuple[str, list[tuple[str, str]]]]:
                     key = images.picture(images.indices.index(index), {}).key
                     with suppress(OSError):
                         os.utime(preview := cache.path("previews", key))
-                        address = _embedded(Path(preview).read_bytes(), "jpeg")
+                        address = data_address(Path(preview).read_bytes(), "jpeg")
                         strip.setdefault(key, (order[task], task.label, address))
             if len(strip) > 1:
                 yield source.files[index].relative, [shown[1:] for shown in sorted(strip.values())]
@@ -126,14 +105,9 @@ def _sections(run: Run) -> Iterator[dict[str, Any]]:
 
 def _picture(path: Path) -> str | None:
     if path.suffix.lower() == ".png" and path.stat().st_size <= _MOST_BYTES_AS_IS:
-        return _embedded(path.read_bytes(), "png")
+        return data_address(path.read_bytes(), "png")
     try:
         small = thumbnail(read_image(path, page=0), _LARGEST_SIDE)
     except InputError:
         return None
-    PIL.Image.fromarray(small).save(encoded := io.BytesIO(), "JPEG", quality=88)
-    return _embedded(encoded.getvalue(), "jpeg")
-
-
-def _embedded(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return jpeg_address(small)

@@ -16,6 +16,8 @@ from sfumato.images.no_data import filled, missing_pixels
 
 FORMAT_VERSION = 1
 INPUT = "image"
+PROBABILITIES = "probabilities"
+"""The name of an output that has a probability for each label."""
 
 Rgb = NDArray[np.uint8]
 

@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.images.arrays import ValueRange, as_image
+from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.reading import read_image
-from sfumato.runtime.format import Rgb, to_rgb
 
 _BATCH_IMAGES = 32
 _BATCH_BYTES = 12_000_000
 
 
-def rgb_images(
-    sources: Any, value_range: ValueRange | None = None, levels: Iterable[int] | None = None
-) -> Iterator[Rgb]:
+def images_in(sources: Any, value_range: ValueRange | None = None) -> Iterator[Image]:
     """Read, one at a time, an iterable of arrays, PIL images and paths, or a single one of those."""
     single = (
         isinstance(sources, str | os.PathLike)
@@ -27,9 +24,9 @@ def rgb_images(
     )
     for source in [sources] if single else sources:
         if isinstance(source, str | os.PathLike):
-            yield to_rgb(read_image(source, value_range=value_range), levels)
+            yield read_image(source, value_range=value_range)
         else:
-            yield to_rgb(as_image(source, value_range), levels)
+            yield as_image(source, value_range)
 
 
 def in_batches(run: Callable[[NDArray[Any]], Any], images: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:

@@ -2,7 +2,9 @@
 
 import io
 import os
+import sys
 from contextlib import redirect_stdout
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
@@ -12,13 +14,15 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError, SfumatoError, UsageError, unknown
 from sfumato.extras import require
-from sfumato.runtime.format import INPUT
+from sfumato.runtime.format import INPUT, PROBABILITIES
+from sfumato.runtime.probe import disagreement
 
 DEVICES = ("auto", "cpu", "cuda")
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # TF32 keeps 10 bits of a product: too few for the grey conversion, and for the answers of training.
 # cuDNN's default would time every algorithm again for each new batch size.
 _CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+_OUT_OF_MEMORY = ("Failed to allocate memory", "bad_alloc", "out of memory", "_ALLOC_FAILED")
 
 
 def load_runtime() -> ModuleType:
@@ -34,39 +38,70 @@ def load_runtime() -> ModuleType:
 
 
 def open_session(model: Path | bytes, device: str = "cpu", threads: int | None = None) -> Any:
-    """An ``onnxruntime.InferenceSession`` for a file or a serialised model."""
+    """An ``onnxruntime.InferenceSession`` for a file or a serialised model.
+
+    CUDA is used only if it gives the CPU's answers. Otherwise "auto" takes the CPU and says why.
+    """
     if device not in DEVICES:
         raise UsageError(unknown("device", device, DEVICES))
     if threads is not None and threads < 1:
         raise UsageError(f"threads must be at least 1, not {threads}")
-    runtime = load_runtime()
-    try_cuda = device != "cpu" and _CUDA in runtime.get_available_providers()
-    if device == "cuda" and not try_cuda:
+    has_cuda = device != "cpu" and _CUDA in load_runtime().get_available_providers()
+    if device == "cuda" and not has_cuda:
         raise SfumatoError("device 'cuda' needs onnxruntime-gpu: install the gpu extra in place of cpu")
-    if try_cuda:
-        with redirect_stdout(io.StringIO()):  # it prints what is missing, which would spoil --json
-            runtime.preload_dlls()
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = threads or 0
-    options.enable_mem_pattern = False  # its second block of memory would double the peak, for no speed
-    options.log_severity_level = 4  # failures arrive as exceptions
-    providers = [(_CUDA, _CUDA_OPTIONS), _CPU] if try_cuda else [_CPU]
+    name = model if isinstance(model, Path) else "the model"
     try:
-        session = runtime.InferenceSession(model, options, providers, enable_fallback=False)
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        if try_cuda and device == "auto":
-            return open_session(model, "cpu", threads)
-        name = model if isinstance(model, Path) else "the model"
-        cause = " ".join(str(error).split())
+        on_cpu = _opened(model, [_CPU], threads)
+    except _RuntimeFailure as failure:
+        cause = str(failure)
         if "INVALID_PROTOBUF" in cause:
             cause = "it is cut short, or is no ONNX file from 'sfumato train' or 'sfumato export'"
-        raise InputError(f"ONNX Runtime cannot load {name}: {cause}") from error
+        raise InputError(f"ONNX Runtime cannot load {name}: {cause}") from failure
+    if not has_cuda:
+        return on_cpu
+    try:
+        return _checked_on_cuda(model, on_cpu, threads)
+    except _RuntimeFailure as failure:
+        if device == "cuda":
+            raise SfumatoError(f"CUDA cannot run {name}: {failure}. Use device 'cpu'") from failure
+        _say_once(f"Running {name} on the CPU, and not on CUDA: {failure}")
+        return on_cpu
+
+
+class _RuntimeFailure(Exception):
+    pass
+
+
+def _opened(model: Path | bytes, providers: list[Any], threads: int | None) -> Any:
+    runtime = load_runtime()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.enable_mem_pattern = False  # Its second block of memory would double the peak, for no speed.
+    options.log_severity_level = 4  # Failures arrive as exceptions.
+    try:
+        return runtime.InferenceSession(model, options, providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise _RuntimeFailure(" ".join(str(error).split())) from error
+
+
+def _checked_on_cuda(model: Path | bytes, on_cpu: Any, threads: int | None) -> Any:
+    with redirect_stdout(io.StringIO()):  # It prints what is missing, which would spoil --json.
+        load_runtime().preload_dlls()
+    session = _opened(model, [(_CUDA, _CUDA_OPTIONS), _CPU], threads)
     # Without CUDA's libraries or a GPU, ONNX Runtime takes the CPU and raises nothing.
-    if device == "cuda" and device_of(session) != "cuda":
-        raise SfumatoError(
-            "CUDA did not load: check the GPU, its driver and the gpu extra, or use device 'cpu'"
-        )
+    if device_of(session) != "cuda":
+        raise _RuntimeFailure("CUDA did not load; check the GPU, its driver and the gpu extra")
+    if on_cpu.get_inputs()[0].name == INPUT:  # Whoever opened any other model will refuse it.
+        provenance = on_cpu.get_modelmeta().custom_metadata_map.get("provenance", "")
+        kind = on_cpu.get_outputs()[0].name == PROBABILITIES, '"quantization":' in provenance
+        if fault := disagreement(partial(run_session, session), partial(run_session, on_cpu), *kind):
+            raise _RuntimeFailure(fault)
     return session
+
+
+@cache
+def _say_once(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 def device_of(session: Any) -> str:
@@ -75,22 +110,23 @@ def device_of(session: Any) -> str:
 
 def run_session(session: Any, batch: NDArray[Any], **others: NDArray[Any]) -> NDArray[Any]:
     """The first output."""
+    inputs = {INPUT: batch, **others}
     try:
-        result: NDArray[Any] = session.run(None, {INPUT: batch, **others})[0]
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        if "Failed to allocate memory" not in str(error) and "bad_alloc" not in str(error):
+        outputs = _run_bound(session, inputs) if device_of(session) == "cuda" else session.run(None, inputs)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        if not any(words in str(error) for words in _OUT_OF_MEMORY):
             raise
         size = f"{batch.shape[2]}x{batch.shape[1]}"
         raise InputError(f"there is not enough memory to run the model on {size} pixels") from MemoryError()
+    result: NDArray[Any] = outputs[0]
     return result
 
 
-def run_bound(session: Any, batch: NDArray[Any], **others: NDArray[Any]) -> NDArray[Any]:
-    """The first output, with one copy to the GPU and one back. Each call has its own binding."""
+def _run_bound(session: Any, inputs: dict[str, NDArray[Any]]) -> Any:
+    """With one copy to the GPU and one back. Each call has its own binding."""
     binding = session.io_binding()
-    for name, value in {INPUT: batch, **others}.items():
+    for name, value in inputs.items():
         binding.bind_cpu_input(name, value)
-    binding.bind_output(session.get_outputs()[0].name, device_of(session))
+    binding.bind_output(session.get_outputs()[0].name, "cuda")
     session.run_with_iobinding(binding)
-    result: NDArray[Any] = binding.copy_outputs_to_cpu()[0]
-    return result
+    return binding.copy_outputs_to_cpu()

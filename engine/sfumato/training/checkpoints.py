@@ -24,14 +24,6 @@ class Checkpoint:
         self.path = path
         self._key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
-    @classmethod
-    def of_run(cls, output: Path, provenance: Any, data_digest: str, untrained: Any) -> "Checkpoint":
-        """The first weights count too: they tell when a model's code or its pretrained file has changed."""
-        weights = hashlib.sha256()
-        for variable in untrained.weights:
-            weights.update(variable.numpy().tobytes())
-        return cls(cls.path_beside(output), [provenance, data_digest, weights.hexdigest()])
-
     @staticmethod
     def path_beside(output: Path) -> Path:
         return output.with_name(f"{output.name}.checkpoint")

@@ -1,118 +1,246 @@
-"""The training loop."""
+"""The one training loop: precision, checkpoints, progress, and keeping the best epoch's weights."""
 
+import hashlib
 import math
+import sys
 import time
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.model import Model
+from sfumato.contracts.task import Task
+from sfumato.errors import SfumatoError
 from sfumato.execution.progress import Show, progress_bar
-from sfumato.training.backend import load_tensorflow, release_earlier_networks, traced
-from sfumato.training.batches import augmented, batch_signature, cross_entropy, epoch_batches
+from sfumato.training.backend import gains_from_bfloat16, load_tensorflow, release_earlier_networks, traced
 from sfumato.training.checkpoints import Checkpoint
-from sfumato.training.dataset import Examples
-from sfumato.training.epochs import run_epochs
-from sfumato.training.network import Network
 from sfumato.training.optimizers import Updater, weight_updater
 
-_FEWEST_JUDGES = 100
-"""Validation images in equal classes, or as many in unequal ones as give an equally steady score."""
+Batch = tuple[NDArray[Any], ...]
+"""Inputs, targets, and the random changes that are still to be applied to the inputs."""
+Step = Callable[..., tuple[Any, Any]]
+"""From a batch to its loss and its logits."""
 
 
-class Epoch(NamedTuple):
-    loss: float
-    accuracy: float
-    validation_accuracy: float | None
-    validation_brier: float | None
-    """The squared error of the probabilities, averaged within each class and then over the classes."""
-    seconds: float
+@dataclass(frozen=True)
+class FitOptions:
+    """How one training is run.
+
+    >>> FitOptions(seed=3).progress
+    False
+    """
+
+    seed: int = 0
+    progress: bool = False
+    output: Path | None = None
+    """Where the model will be written. A checkpoint is kept beside it."""
+    watch: Show | None = None
+    """Is told how many inputs have been seen, over all epochs."""
+
+
+class Epoch(SimpleNamespace):
+    """``loss``, ``seconds`` and the metrics; and on the validation images, as in ``validation_loss``."""
 
     def __str__(self) -> str:
-        held_out = "" if self.validation_accuracy is None else f", validation {self.validation_accuracy:.1%}"
-        return f"loss {self.loss:.3f}, accuracy {self.accuracy:.1%}{held_out}, {self.seconds:.1f} s"
+        scores = {name: value for name, value in vars(self).items() if name != "seconds"}
+        shown = (
+            f"{name.replace('_', ' ')} {value:.4g}" for name, value in scores.items() if value is not None
+        )
+        return f"{', '.join(shown)}, {self.seconds:.1f} s"
 
 
-def predict(network: Network, examples: Examples, batch_size: int) -> NDArray[np.float32]:
-    rows = [row for inputs, _ in examples.batches(batch_size) for row in network.probabilities(inputs)]
-    return np.array(rows, np.float32).reshape(-1, network.classes)
+class Trainable(Protocol):
+    keras: Any
+    head: Any
+    """The part of ``keras`` whose weights are learned."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def task(self) -> Task: ...
+
+    def in_precision(self, policy: str) -> "Trainable":
+        """Itself, or the same layers under another dtype policy."""
 
 
-def accuracy(probabilities: NDArray[np.float32], targets: NDArray[np.int64]) -> float | None:
-    return float(np.mean(probabilities.argmax(axis=1) == targets)) if len(targets) else None
+class Batches(Protocol):
+    size: int
+    """How many inputs an epoch has."""
+    weight_decay: float
+    pooled: bool
+    """Whether an epoch's logits are few enough for the metrics to see them all at once."""
 
+    def training(self, epoch: int, epochs: int, rng: np.random.Generator) -> Iterator[Batch]: ...
 
-def can_choose_epoch(validation_targets: NDArray[np.int64], classes: int) -> bool:
-    """Whether a mean over the classes is steady enough. If not, a nearly untrained epoch can win by luck."""
-    counts = np.bincount(validation_targets, minlength=classes).clip(0.5)
-    return bool(round(classes**2 / np.sum(1 / counts)) >= _FEWEST_JUDGES)
+    def validation(self) -> Iterator[Batch]:
+        """The same ones after every epoch."""
 
-
-def kept_epoch(model: Model, history: list[Epoch]) -> int:
-    """Counted from 1. Accuracy would be the noisier judge: on a few images, an early epoch wins by luck."""
-    if model.keep == "last":
-        return len(history)
-    return min(range(len(history), 0, -1), key=lambda number: history[number - 1].validation_brier or 0)
+    def changed(self, inputs: Any, *changes: Any) -> Any:
+        """Tensors: the inputs, in 0..1, with their random changes."""
 
 
 def fit(
-    network: Network,
-    model: Model,
-    train: Examples,
-    validation: Examples,
-    seed: int,
-    progress: bool,
-    checkpoint: Checkpoint | None = None,
-    watch: Show | None = None,
+    network: Trainable, batches: Batches, options: FitOptions, checkpoint: Checkpoint | None = None
 ) -> list[Epoch]:
-    """Train ``network`` in place, as the model's parameters say, and leave it with the kept weights.
+    """Train ``network`` in place, as its model's parameters say, and leave it with the kept weights.
 
-    ``watch`` is told how many images it has seen, over all epochs.
+    >>> history = fit(network, ImageBatches(model, train, validation), FitOptions())  # doctest: +SKIP
     """
-    release_earlier_networks(network.head)
-    epochs = model.epochs_for(len(train))
-    update = weight_updater(network.head, model, epochs * math.ceil(len(train) / model.batch_size))
-    step = _training_step(network, model, update, train)
+    # A mixed-precision network does not export, so its weights go back to the float32 one at the end.
+    model, working = network.model, network.in_precision(policy_for(network.model))
+    layers, epochs = working.head, model.epochs_for(batches.size)
+    layers.set_weights(network.head.get_weights())
+    release_earlier_networks(layers)
+    steps = epochs * math.ceil(batches.size / model.batch_size)
+    update = weight_updater(layers, model, steps, batches.weight_decay)
+    learn, measure = _step(working, batches, update), _step(working, batches, None)
 
-    def run(number: int, title: str) -> Epoch:
-        start, loss, correct, done = time.perf_counter(), 0.0, 0.0, 0
-        with progress_bar(progress, title, len(train), "image") as show:
-            for inputs, *rest in epoch_batches(train, model, seed, number):
-                batch_loss, batch_correct = step(inputs, *rest)
-                loss += float(batch_loss) * len(inputs)
-                correct += float(batch_correct)
-                show(done := done + len(inputs))
-                if watch:
-                    watch((number - 1) * len(train) + done)
-        held_out = predict(network, validation, model.batch_size)
-        scores = accuracy(held_out, validation.targets), brier(held_out, validation.targets)
-        return Epoch(loss / len(train), correct / len(train), *scores, time.perf_counter() - start)
-
-    def keeps_latest(history: list[Epoch]) -> bool:
-        return kept_epoch(model, history) == len(history)
-
-    return run_epochs(network.head, update, epochs, run, Epoch, keeps_latest, checkpoint, progress)
-
-
-def brier(probabilities: NDArray[np.float32], targets: NDArray[np.int64]) -> float | None:
-    if not len(targets):
-        return None
-    errors = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(targets)), targets] + 1
-    return float(np.average(errors, weights=1 / np.bincount(targets)[targets]))
+    state = [*layers.variables, *update.variables]
+    saved, kept = checkpoint.resume(state, options.progress) if checkpoint else ([], [])
+    history = [Epoch(**scores) for scores in saved]
+    for number in range(len(history) + 1, epochs + 1):
+        title, start = f"epoch {number}/{epochs}", time.perf_counter()
+        drawn = batches.training(number, epochs, np.random.default_rng([options.seed, number]))
+        shown = _with_progress(drawn, batches.size, title, (number - 1) * batches.size, options)
+        scores: dict[str, Any] = _mean_scores(network, learn, shown, batches.pooled)
+        if not math.isfinite(scores["loss"]):
+            raise SfumatoError(f"training diverged in {title}; set a lower learning_rate")
+        held_out = _mean_scores(network, measure, batches.validation(), batches.pooled)
+        scores |= {f"validation_{name}": held_out.get(name) for name in scores}
+        history.append(Epoch(**scores, seconds=time.perf_counter() - start))
+        if kept_epoch(model, network.task, history) == number:
+            kept = layers.get_weights()
+        if checkpoint:
+            checkpoint.save(list(map(vars, history)), [*(variable.numpy() for variable in state), *kept])
+        if options.progress:
+            print(f"{title}: {history[-1]}", file=sys.stderr, flush=True)
+    network.head.set_weights(kept)
+    return history
 
 
-def _training_step(network: Network, model: Model, update: Updater, train: Examples) -> Any:
+def rehearsal(network: Trainable, batches: Batches) -> str:
+    """A digest of the first weights, one training batch, and what the layers and the loss make of it."""
     tf, _ = load_tensorflow()
-    layers, counts = network.keras, np.bincount(train.targets, minlength=network.classes)
+    rng = np.random.default_rng(0)
+    batch = next(batches.training(1, 1, rng))
+    logits = np.asarray(network.keras(as_floats(batch[0][:1]), training=False), np.float32)
+    # Untrained logits may all be 0, where different losses agree.
+    scattered = rng.normal(size=(len(batch[1]), *logits.shape[1:])).astype(np.float32)
+    loss = loss_of(network.model, network.task, tf.constant(batch[1]), tf.constant(scattered))
+    digest = hashlib.sha256(f"{float(loss):.4g} {np.abs(logits).mean():.4g}".encode())
+    for array in (*batch, *(variable.numpy() for variable in network.keras.weights)):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
 
-    def step(inputs: Any, targets: Any, poses: Any, colours: Any) -> tuple[Any, Any]:
-        inputs = augmented(model, inputs, poses, colours)
-        with tf.GradientTape() as tape:
-            logits = tf.cast(layers(inputs, training=True), tf.float32)
-            loss = cross_entropy(model, counts, logits, targets)
+
+def policy_for(model: Model) -> str:
+    """The Keras dtype policy in which a model is trained here.
+
+    >>> policy_for(Model(precision="float32"))
+    'float32'
+    """
+    return "mixed_bfloat16" if model.precision == "auto" and gains_from_bfloat16() else "float32"
+
+
+def kept_epoch(model: Model, task: Task, history: list[Epoch]) -> int:
+    """Counted from 1. Of equally good epochs, it is the last."""
+    if model.keep == "last":
+        return len(history)
+    costs = [getattr(epoch, f"validation_{task.judge}") or 0 for epoch in history]
+    return min(range(len(history), 0, -1), key=lambda number: costs[number - 1])
+
+
+def loss_of(model: Model, task: Task, targets: Any, logits: Any) -> Any:
+    """Tensors: the model's own loss, or else the task's."""
+    tf, _ = load_tensorflow()
+    own = model.loss(targets, logits)
+    return tf.reduce_mean(task.loss(model, targets, logits) if own is None else own)
+
+
+def own_augmentation(model: Model, inputs: Any, targets: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    if not model.augments_itself:
+        return inputs, targets
+    changed, changed_targets = model.augmentation(as_floats(inputs), targets, rng)
+    return np.asarray(changed, np.float32), np.asarray(changed_targets, targets.dtype)
+
+
+def as_floats(inputs: NDArray[Any]) -> NDArray[np.float32]:
+    """Prepared inputs in 0..1. Unlike a camera's, their integers always span their type's whole range."""
+    if inputs.dtype.kind != "u":
+        return inputs
+    return np.asarray(np.divide(inputs, np.iinfo(inputs.dtype).max, dtype=np.float32))
+
+
+def in_unit_range(inputs: Any) -> Any:
+    """``as_floats`` for tensors. There it runs on every core, and a quarter as many bytes are handed over."""
+    tf, _ = load_tensorflow()
+    return tf.cast(inputs, tf.float32) * (1 / inputs.dtype.max) if inputs.dtype.is_unsigned else inputs
+
+
+def signature_of(batch: Batch) -> list[Any]:
+    tf, _ = load_tensorflow()
+    return [tf.TensorSpec([None, *part.shape[1:]], part.dtype) for part in batch]
+
+
+def _step(network: Trainable, batches: Batches, update: Updater | None) -> Step:
+    """With ``update``, the step also learns from its batch. It is traced on first use."""
+    tf, _ = load_tensorflow()
+    layers, graph = network.keras, None
+
+    def compute(inputs: Any, targets: Any, *changes: Any) -> tuple[Any, Any]:
+        inputs = batches.changed(in_unit_range(inputs), *changes)
+        with tf.GradientTape(watch_accessed_variables=update is not None) as tape:
+            logits = tf.cast(layers(inputs, training=update is not None), tf.float32)
+            loss = loss_of(network.model, network.task, targets, logits)
             loss += sum(tf.cast(penalty, tf.float32) for penalty in layers.losses)
-        update(tape.gradient(loss, layers.trainable_variables, unconnected_gradients="zero"))
-        return loss, tf.math.count_nonzero(tf.argmax(logits, axis=1) == targets)
+        if update:
+            update(tape.gradient(loss, layers.trainable_variables, unconnected_gradients="zero"))
+        return loss, logits
 
-    return traced(step, *batch_signature(network.signature.shape[1:], train.inputs.dtype))
+    def step(*batch: NDArray[Any]) -> Any:
+        nonlocal graph
+        graph = graph or traced(compute, *signature_of(batch))
+        return graph(*batch)
+
+    return step
+
+
+def _mean_scores(network: Trainable, step: Step, batches: Iterable[Batch], pooled: bool) -> dict[str, float]:
+    """The loss and the metrics over some batches. There are none if there are no batches."""
+
+    def metrics(targets: NDArray[Any], logits: NDArray[np.float32]) -> dict[str, float]:
+        return network.task.metrics(targets, logits) | network.model.metrics(targets, logits)
+
+    rows, sizes, pool = [], [], []
+    for batch in batches:
+        loss, logits = step(*batch)
+        outcome = batch[1], np.asarray(logits)
+        rows.append({"loss": float(loss), **({} if pooled else metrics(*outcome))})
+        sizes.append(len(batch[0]))
+        if pooled:
+            pool.append(outcome)
+    if not rows:
+        return {}
+    means = {name: np.average([row[name] for row in rows], weights=sizes) for name in rows[0]}
+    if pooled:
+        means |= metrics(*map(np.concatenate, zip(*pool, strict=True)))
+    return {name: float(value) for name, value in means.items()}
+
+
+def _with_progress(
+    batches: Iterable[Batch], size: int, title: str, before: int, options: FitOptions
+) -> Iterator[Batch]:
+    done = 0
+    with progress_bar(options.progress, title, size, "image") as show:
+        for batch in batches:
+            yield batch
+            done = min(done + len(batch[0]), size)
+            show(done)
+            if options.watch:
+                options.watch(before + done)

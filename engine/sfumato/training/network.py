@@ -1,7 +1,8 @@
-"""A classifier's Keras network: building it, running it and converting it to ONNX."""
+"""A Keras network with one answer for each image: building it, running it and converting it to ONNX."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -9,16 +10,133 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.model import Model
+from sfumato.contracts.task import Task
 from sfumato.errors import PluginError, SfumatoError
+from sfumato.execution.progress import tracked
 from sfumato.export.graph import OPSET
-from sfumato.images.convert import to_float
 from sfumato.registry.entry import describe_failure
 from sfumato.training.backend import building, load_tensorflow, quiet, traced
+from sfumato.training.batches import Prepared, Store
+from sfumato.training.fitting import as_floats
 
 if TYPE_CHECKING:
     import onnx
 
 _LARGE = 3_000_000
+_FEATURE_BATCH = 8
+
+
+class Network:
+    """``model``'s layers for inputs of ``shape``. ``keras`` gives logits; ``head`` is the part that learns.
+
+    With ``head_only``, ``shape`` is that of the model's fixed ``features``, which are left out.
+
+    >>> network = Network(model, task, (32, 32, 3), seed=0)  # doctest: +SKIP
+    >>> network.outputs(np.zeros((5, 32, 32, 3), np.uint8)).shape  # doctest: +SKIP
+    (5, 2)
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        task: Task,
+        shape: tuple[int, ...],
+        seed: int,
+        policy: str = "float32",
+        head_only: bool = False,
+    ) -> None:
+        tf, keras = load_tensorflow()
+        self.model, self.task, self._seed, self._policy = model, task, seed, policy
+        self._shape, self._head_only = shape, head_only
+        self.signature = tf.TensorSpec((None, *shape), tf.float32, "input")
+        with building_layers(model, shape, policy, seed):
+            self.features: Any = None if head_only else model.features(cast(Any, shape))
+            head_shape = shape if self.features is None else self.features.output_shape[1:]
+            self.keras = self.head = built(model, head_shape, task.outputs)
+            if self.features is not None:
+                self.features.trainable = False
+                self.keras = keras.Sequential([keras.Input(shape), self.features, self.head])
+            found = tuple(self.keras(keras.Input(shape)).shape[1:])
+        if found != (task.outputs,):
+            raise PluginError(
+                f"{type(model).__name__} gives shape {found} per image, not {task.outputs} logits"
+            )
+
+    def in_precision(self, policy: str) -> "Network":
+        if policy == self._policy:
+            return self
+        return Network(self.model, self.task, self._shape, self._seed, policy, self._head_only)
+
+    def outputs(self, batch: NDArray[Any]) -> NDArray[np.float32]:
+        """What the exported file gives: a row for each prepared input."""
+        return np.asarray(self._forward(as_floats(batch)))
+
+    def outputs_of(self, prepared: Prepared) -> list[NDArray[np.float32]]:
+        return [row for inputs, _ in prepared.batches(self.model.batch_size) for row in self.outputs(inputs)]
+
+    def fixed_features(self, inputs: Store | NDArray[Any], progress: bool = False) -> Store:
+        """What the model's fixed ``features`` make of every input."""
+        run = traced(self.features, self.signature)
+        features = Store(self.features.output_shape[1:], np.float32)
+        batches = np.array_split(np.arange(len(inputs)), len(inputs) // _FEATURE_BATCH + 1)
+        for rows in tracked(batches, progress, "features", "part"):
+            for row in np.asarray(run(as_floats(inputs[rows]))):
+                features.append(row)
+        return features
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        from onnx import numpy_helper
+
+        tf, keras = load_tensorflow()
+        # The converter copies constants dozens of times, so large ones pass through it as inputs.
+        large = {f"weights_{n}": v for n, v in enumerate(self.keras.weights) if math.prod(v.shape) > _LARGE}
+
+        def forward(inputs: Any, *weights: Any) -> Any:
+            with keras.StatelessScope(list(zip(large.values(), weights, strict=True))):
+                return self._finished(inputs)
+
+        signature = [self.signature, *(tf.TensorSpec(v.shape, v.dtype, name) for name, v in large.items())]
+        model = converted(forward, signature)
+        del model.graph.input[1:]
+        model.graph.initializer.extend(numpy_helper.from_array(v.numpy(), name) for name, v in large.items())
+        return model
+
+    @cached_property
+    def _forward(self) -> Any:
+        return traced(self._finished, self.signature)
+
+    def _finished(self, inputs: Any) -> Any:
+        return finished(self.task, self.keras(inputs, training=False))
+
+
+def finished(task: Task, logits: Any) -> Any:
+    """Tensors: the exported file's output."""
+    tf, _ = load_tensorflow()
+    logits = tf.cast(logits, tf.float32)
+    return tf.nn.softmax(logits) if task.softmax else task.finish(logits)
+
+
+@contextmanager
+def building_layers(model: Model, shape: tuple[Any, ...], policy: str, seed: int) -> Iterator[None]:
+    """``building``, in which any failure is the plugin's."""
+    try:
+        with building(policy, seed):
+            yield
+    except SfumatoError:
+        raise
+    except Exception as error:
+        name = type(model).__name__
+        raise PluginError(f"{name}.build failed for input {shape}: {describe_failure(error)}") from error
+
+
+def built(model: Model, shape: tuple[Any, ...], outputs: int) -> Any:
+    layers = model.build(cast(Any, shape), outputs)
+    if getattr(layers, "compiled", False):
+        raise PluginError(
+            f"{type(model).__name__}.build compiles its network, but training would not use that loss or "
+            "optimizer; define loss(self, targets, logits) on the model, and set its parameter optimizer"
+        )
+    return layers
 
 
 def converted(function: Callable[..., Any], signature: Sequence[Any]) -> "onnx.ModelProto":
@@ -31,63 +149,3 @@ def converted(function: Callable[..., Any], signature: Sequence[Any]) -> "onnx.M
             tf.function(function, autograph=False), signature, opset=OPSET
         )
     return model
-
-
-class Network:
-    def __init__(
-        self,
-        model: Model,
-        shape: tuple[int, ...],
-        classes: int,
-        seed: int,
-        policy: str = "float32",
-        head_only: bool = False,
-    ) -> None:
-        """With ``head_only``, ``shape`` is that of the model's ``features``, which are left out."""
-        tf, keras = load_tensorflow()
-        name, self.classes = type(model).__name__, classes
-        self.signature = tf.TensorSpec((None, *shape), tf.float32, "input")
-        try:
-            with building(policy, seed):
-                self.features = None if head_only else model.features(cast(Any, shape))
-                head_shape = shape if self.features is None else self.features.output_shape[1:]
-                self.keras = self.head = model.build(cast(Any, head_shape), classes)
-                if self.features is not None:
-                    self.features.trainable = False
-                    self.keras = keras.Sequential([keras.Input(shape), self.features, self.head])
-                logits = self.keras(keras.Input(shape))
-        except SfumatoError:
-            raise
-        except Exception as error:
-            raise PluginError(f"{name}.build failed for input {shape}: {describe_failure(error)}") from error
-        if tuple(logits.shape[1:]) != (classes,):
-            raise PluginError(f"{name} gives shape {logits.shape[1:]} per image, not {classes} logits")
-
-    def probabilities(self, batch: NDArray[Any]) -> NDArray[np.float32]:
-        """One row for each prepared input."""
-        return np.asarray(self._forward(to_float(batch)))
-
-    def to_onnx(self) -> "onnx.ModelProto":
-        from onnx import numpy_helper
-
-        tf, keras = load_tensorflow()
-        # The converter copies constants dozens of times, so large ones pass through it as inputs.
-        large = {f"weights_{n}": v for n, v in enumerate(self.keras.weights) if math.prod(v.shape) > _LARGE}
-
-        def forward(inputs: Any, *weights: Any) -> Any:
-            with keras.StatelessScope(list(zip(large.values(), weights, strict=True))):
-                return self._softmax(inputs)
-
-        signature = [self.signature, *(tf.TensorSpec(v.shape, v.dtype, name) for name, v in large.items())]
-        model = converted(forward, signature)
-        del model.graph.input[1:]
-        model.graph.initializer.extend(numpy_helper.from_array(v.numpy(), name) for name, v in large.items())
-        return model
-
-    @cached_property
-    def _forward(self) -> Any:
-        return traced(self._softmax, self.signature)
-
-    def _softmax(self, inputs: Any) -> Any:
-        tf, _ = load_tensorflow()
-        return tf.nn.softmax(tf.cast(self.keras(inputs, training=False), tf.float32))

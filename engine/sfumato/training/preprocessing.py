@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.detector import Detector
-from sfumato.export.classifier import NETWORK_INPUT
+from sfumato.datasets.dataset import Dataset
 from sfumato.export.detector import add_detector
 from sfumato.export.graph import OnnxGraph
 from sfumato.export.verified import image_graph
+from sfumato.export.whole_image import NETWORK_INPUT
+from sfumato.images.arrays import Image
 from sfumato.images.convert import to_grey
-from sfumato.runtime.format import INPUT, Rgb
+from sfumato.images.levels import Levels
+from sfumato.runtime.format import INPUT, Rgb, to_rgb
 from sfumato.runtime.sessions import open_session
+from sfumato.training.batches import Store
 
 if TYPE_CHECKING:
     import onnx
@@ -22,12 +26,18 @@ if TYPE_CHECKING:
 PLAIN_INPUTS = {"rgb": 3, "grey": 1, "gray": 1}
 """The inputs that need no detector, and their channels."""
 
+_SAMPLES = 6
 _CHANNEL_AXIS = np.array([3], np.int64)
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """An antialiased resize to uint8, then RGB, grey or a detector's edge map, as ``name`` says."""
+    """An antialiased resize to uint8, then RGB, grey or a detector's edge map, as ``name`` says.
+
+    >>> preprocessing = Preprocessing(8, "grey")
+    >>> preprocessing.prepare(preprocessing.resize(np.zeros((30, 40, 3), np.uint8))).shape
+    (8, 8, 1)
+    """
 
     size: int
     name: str
@@ -56,6 +66,25 @@ class Preprocessing:
             return np.rint(edges * 65535).astype(np.uint16).reshape(self.shape)  # type: ignore[no-any-return]
         return resized if self.shape[2] == 3 else to_grey(resized).reshape(self.shape)
 
+    def of_image(self, image: Image, levels: Levels | None = None) -> NDArray[Any]:
+        """All the steps, for an image as it was read. ``levels`` are its data set's."""
+        return self.prepare(self.resize(to_rgb(image, levels)))
+
+    def read(self, dataset: Dataset) -> tuple[Dataset, Store, list[Rgb]]:
+        """The pairs that could be read, their prepared inputs, and a few resized images for checks."""
+        inputs, samples, sample_every = Store(self.shape, self.dtype), [], len(dataset) // _SAMPLES + 1
+
+        def prepare(image: Image) -> tuple[Rgb, NDArray[Any]]:
+            resized = self.resize(to_rgb(image))
+            return resized, self.prepare(resized)
+
+        def keep(forms: tuple[Rgb, NDArray[Any]]) -> None:
+            if len(inputs) % sample_every == 0:
+                samples.append(forms[0])
+            inputs.append(forms[1])
+
+        return dataset.read_all(prepare, keep), inputs, samples
+
     def to_model(self) -> "onnx.ModelProto":
         """From uint8 ``[N, H, W, 3]`` to the network's float32 input."""
         graph, rgb = image_graph()
@@ -73,16 +102,16 @@ class Preprocessing:
         return graph.op("Div", graph.op("Unsqueeze", graph.grey(resized), _CHANNEL_AXIS), np.float32(255))
 
     def _add_resize(self, graph: OnnxGraph, rgb: str) -> str:
-        # CUDA resizes 8-bit images only with channels first. On the CPU the transposes cancel.
-        planes, side = graph.op("Transpose", rgb, perm=[0, 3, 1, 2]), [self.size, self.size]
+        # On CUDA, a resize is right only for floats with the channels first.
+        planes, side = graph.cast(graph.op("Transpose", rgb, perm=[0, 3, 1, 2]), np.float32), [self.size] * 2
         # All four sizes are given, since ONNX Runtime's optimiser can mishandle the "axes" attribute.
         sizes = graph.op("Concat", graph.op("Shape", rgb, end=1), np.array([3, *side], np.int64), axis=0)
-        # On uint8 it is ten times as fast as on float32; exclude_outside gives Pillow's borders.
+        # exclude_outside gives Pillow's borders.
         resized = graph.op("Resize", planes, "", "", sizes, mode="linear", antialias=1, exclude_outside=1)
-        resized = graph.op("Transpose", resized, perm=[0, 2, 3, 1])
-        return graph.op(
-            "Reshape", resized, np.array([-1, *side, 3], np.int64)
-        )  # tells the optimiser the shape
+        rounded = graph.cast(graph.op("Floor", graph.op("Add", resized, np.float32(0.5))), np.uint8)
+        pixels = graph.op("Transpose", rounded, perm=[0, 2, 3, 1])
+        # This only tells the optimiser the shape.
+        return graph.op("Reshape", pixels, np.array([-1, *side, 3], np.int64))
 
     @cached_property
     def _resizer(self) -> Any:

@@ -26,32 +26,40 @@ class Weights(dict[str, NDArray[Any]]):
         raise InputError(f"{self._wrong}: it has no {name}")
 
 
-def pretrained_weights(repository: str, source: str | None = None, instead: str = "compact") -> Weights:
+def pretrained_weights(
+    repository: str, source: str | None = None, instead: str | None = None, revision: str | None = None
+) -> Weights:
     """The arrays of a Hugging Face repository's ``model.safetensors``, downloaded once.
 
     ``source`` is that file, or a folder that holds it, for a machine that cannot download.
-    ``instead`` is the model that the error suggests when there is neither.
+    ``instead`` is the model that the error suggests when there is neither. ``revision`` is the commit to
+    fetch; give it, so that a change to the repository cannot change your model.
+
+    >>> pretrained_weights("timm/resnet18.a1_in1k")["conv1.weight"].shape  # doctest: +SKIP
+    (64, 3, 7, 7)
     """
+    advice = f", or use --model {instead}, which needs no download" if instead else ""
     if source is None:
-        return Weights(_download(repository, instead), repository)
+        return Weights(_download(repository, revision, advice), repository)
     path = Path(source).expanduser()
     inside = (path / repository / _FILE, path / Path(repository).name / _FILE, path / _FILE, path)
     found = next((file for file in inside if file.is_file()), None)
     if found is None:
         raise InputError(
-            f"weights={source}: no {_FILE} there. Copy it from huggingface.co/{repository}, "
-            f"or use --model {instead}, which needs no download"
+            f"weights={source}: no {_FILE} there. Copy it from huggingface.co/{repository}{advice}"
         )
     return Weights(found, repository)
 
 
-def _download(repository: str, instead: str) -> Path:
+def _download(repository: str, revision: str | None, advice: str) -> Path:
     hub = require("huggingface_hub", "train", "A pretrained model")
-    cached = hub.try_to_load_from_cache(repository, _FILE)
+    cached = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
     try:
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(repository, _FILE))
+        return Path(
+            cached if isinstance(cached, str) else hub.hf_hub_download(repository, _FILE, revision=revision)
+        )
     except Exception as error:  # the client's errors, and its transport's, share no base class
         raise InputError(
             f"cannot download {repository} from Hugging Face ({type(error).__name__}).\n"
-            f"Use --model {instead}, which needs no download, or --set weights=FOLDER with its {_FILE}"
+            f"Give --set weights=FOLDER with its {_FILE}{advice}"
         ) from error

@@ -1,26 +1,31 @@
-"""Quantizing a classifier on its own data, and measuring what that costs. TensorFlow is not needed."""
+"""Quantizing a network on its own data, and measuring what that costs. TensorFlow is not needed."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sfumato.contracts.task import Task, figure
+from sfumato.datasets.dataset import Dataset, LoadOptions
+from sfumato.datasets.seen import SeenPictures
+from sfumato.datasets.splitting import Holdout
+from sfumato.engine import Engine
 from sfumato.errors import InputError, UsageError
-from sfumato.export.classifier import NETWORK_INPUT, Classifier
 from sfumato.export.precision import check_precision, to_fp16, to_int8
 from sfumato.export.verified import write
+from sfumato.export.whole_image import NETWORK_INPUT, NetworkFile
 from sfumato.extras import require
 from sfumato.images.arrays import ValueRange
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
+from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import INPUT, Description
-from sfumato.runtime.predictor import Predictor
 from sfumato.runtime.sessions import open_session
-from sfumato.training.dataset import Dataset, Examples, load_dataset
-from sfumato.training.folders import scan_classes
 from sfumato.training.preprocessing import Preprocessing
 
 if TYPE_CHECKING:
@@ -30,107 +35,108 @@ _CALIBRATION_IMAGES = 256
 _MOST_SCORED = 1024
 _BATCH = 8
 
-ToInput = Callable[[NDArray[Any]], NDArray[np.float32]]
 
+class Quantization(SimpleNamespace):
+    """The ``precision``, and the task's main ``measure`` before and after, as in ``accuracy_before``.
 
-class Quantization(NamedTuple):
-    precision: str
-    scored_on: str
-    """"held-out"; "training" if nothing is; or "given" if the folder is not the one trained on."""
-    images: int
-    accuracy_before: float
-    accuracy_after: float
-    agreement: float
-    """The share of those images whose label stayed the same."""
+    ``images`` were scored, and ``scored_on`` says which: "held-out"; "training", if nothing is; or "given",
+    if the data is not what the model learned from. ``agreement`` is the share that kept their class.
+    """
 
     def __str__(self) -> str:
-        change = 100 * (self.accuracy_after - self.accuracy_before)
-        return (
-            f"{self.precision}: accuracy {self.accuracy_before:.1%} -> {self.accuracy_after:.1%} "
-            f"({change:+.1f} points) on {self.images} {self.scored_on} images; "
-            f"{self.agreement:.1%} keep their label"
+        before, after = (figure(getattr(self, f"{self.measure}_{when}")) for when in ("before", "after"))
+        words = (
+            f"{self.precision}: {self.measure} {before} -> {after} on {self.images} {self.scored_on} images"
         )
+        return words if self.agreement is None else f"{words}; {self.agreement:.1%} keep their label"
 
 
 def quantize(
     model: str | os.PathLike[str],
-    data: str | os.PathLike[str],
+    data: Any,
     output: str | os.PathLike[str],
     precision: str = "int8",
     *,
     progress: bool = True,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
+    engine: Engine | None = None,
 ) -> Quantization:
-    """Write an "int8" or "fp16" copy of a classifier's file, and return the change in accuracy.
+    """Write an "int8" or "fp16" copy of a file with one answer for each image. Returns the change in score.
 
-    >>> print(quantize("m.onnx", "photos/", "small.onnx"))
+    ``data`` is laid out as for training, and is split as training split it.
 
-    ``data`` has a folder for each class, and is split as training split it.
+    >>> print(quantize("model.onnx", "photos", "small.onnx"))  # doctest: +SKIP
+    int8: accuracy 0.971 -> 0.968 on 294 held-out images; 99.0% keep their label
     """
     check_precision(precision)
-    check_destination(Path(output))
-    source = Predictor(model, "cpu")
-    if Path(output).exists() and source.path.samefile(output):
-        raise UsageError(f"{output} is the model itself; give the copy another name")
-    whole = require("onnx", "cpu", "Quantizing").load(source.path)
-    if "quantization" in source.provenance or not any(NETWORK_INPUT in n.output for n in whole.graph.node):
+    check_destination(Path(output), reads=model)
+    source = Predictor(model, "cpu", engine=engine)
+    whole, made = require("onnx", "cpu", "Quantizing").load(source.path), source.provenance
+    if "quantization" in made or not any(NETWORK_INPUT in node.output for node in whole.graph.node):
         raise UsageError(f"{model} is not a float32 classifier from 'sfumato train'")
-    folders = scan_classes(Path(data), "classify")
-    if folders.labels != source.labels:
-        raise InputError(f"{data} has the classes {folders.labels}, but {model} has {source.labels}")
-    parts = Classifier.split(whole)
-    made, reading = source.provenance, {"value_range": value_range, "max_pixels": max_pixels}
-    resize = Preprocessing(made["model"]["parameters"]["size"], "rgb")
-    dataset = load_dataset(
-        folders, resize, reading, made["validation"], made["seed"], progress, made.get("test", 0)
+    task, file = source.task_plugin, NetworkFile.split(whole)
+    dataset = replace(
+        task.dataset(data, LoadOptions(value_range, max_pixels, progress)), levels=source.levels
     )
-    front = open_session(parts.preprocessing.SerializeToString())
-    description = Description(source.task, source.labels, made)
-    return write_quantized(
-        parts, precision, dataset, lambda rgb: front.run(None, {INPUT: rgb})[0], description, Path(output)
+    if dataset.labels and list(dataset.labels) != source.labels:
+        raise InputError(f"{data} has the classes {dataset.labels}, but {model} has {source.labels}")
+    dataset, resized, _ = Preprocessing(made["model"]["parameters"]["size"], "rgb").read(dataset)
+    holdout = Holdout(made["validation"], made.get("test", 0), made["seed"])
+    front = open_session(file.preprocessing.SerializeToString())
+    quantizer = Quantizer(
+        task,
+        dataset.checked().split(holdout, task.stratified),
+        lambda rows: front.run(None, {INPUT: resized[rows]})[0],
     )
+    return quantizer.write(file, precision, Description(source.task, source.labels, made), Path(output))
 
 
-def write_quantized(
-    parts: Classifier,
-    precision: str,
-    dataset: Dataset,
-    to_input: ToInput,
-    description: Description,
-    path: Path,
-) -> Quantization:
-    """``to_input`` makes the network's input from a batch of the data set's."""
-    if precision == "int8":
-        chosen = dataset.train.sample(_CALIBRATION_IMAGES)
-        network = to_int8(parts.network, (to_input(inputs) for inputs, _ in chosen.batches(_BATCH)))
-    else:
-        network = to_fp16(parts.network)
-    scored_on, scored = _to_score(dataset, description.provenance["images"])
+@dataclass
+class Quantizer:
+    task: Task
+    dataset: Dataset
+    inputs: Callable[[NDArray[np.int64]], NDArray[np.float32]]
+    """The network's input for some rows of the data set."""
 
-    def labels(model: "onnx.ModelProto") -> NDArray[np.intp]:
-        session, name = open_session(model.SerializeToString()), model.graph.input[0].name
-        rows = np.concatenate([session.run(None, {name: to_input(x)})[0] for x, _ in scored.batches(_BATCH)])
-        if not np.isfinite(rows).all():
+    def write(self, file: NetworkFile, precision: str, description: Description, path: Path) -> Quantization:
+        if precision == "int8":
+            calibration = _sample(self.dataset.rows("train"), _CALIBRATION_IMAGES)
+            network = to_int8(file.network, self._batches(calibration))
+        else:
+            network = to_fp16(file.network)
+        scored_on, rows = self._rows_to_score(SeenPictures.from_provenance(description.provenance))
+        before, after = self._outputs(file.network, rows), self._outputs(network, rows)
+        if not np.isfinite(after).all():
             raise UsageError(f"this network overflows in {precision}; nothing was written")
-        return rows.argmax(axis=1)  # type: ignore[no-any-return]
 
-    before, after = labels(parts.network), labels(network)
-    shares = (
-        float(np.mean(a == b))
-        for a, b in [(before, scored.targets), (after, scored.targets), (before, after)]
-    )
-    result = Quantization(precision, scored_on, len(scored), *shares)
-    graph = parts._replace(network=network).joined(len(description.labels))
-    open_session(graph.to_model("sfumato").SerializeToString())
-    provenance = description.provenance | {"quantization": result._asdict()}
-    write(graph, description._replace(provenance=provenance), path)
-    return result
+        measure, scored = self.task.measures[0], self.dataset.with_pairs(self.dataset[row] for row in rows)
+        result = Quantization(precision=precision, scored_on=scored_on, images=len(rows), measure=measure)
+        for when, outputs in ("before", before), ("after", after):
+            scores = self.task.score(scored, list(map(self.task.answer, outputs)))
+            setattr(result, f"{measure}_{when}", scores.values[measure])
+        result.agreement = float(np.mean(before.argmax(1) == after.argmax(1))) if self.task.softmax else None
+
+        graph = file._replace(network=network).joined()
+        open_session(graph.to_model("sfumato").SerializeToString())
+        provenance = description.provenance | {"quantization": vars(result)}
+        write(graph, description._replace(provenance=provenance), path)
+        return result
+
+    def _rows_to_score(self, seen: SeenPictures) -> tuple[str, list[int]]:
+        train, held_out = self.dataset.rows("train"), self.dataset.rows("val") + self.dataset.rows("test")
+        ours = SeenPictures.of((self.dataset[row].digest for row in train), len(seen.marks))
+        if not seen.marks or ours != seen:
+            return "given", _sample(train + held_out, _MOST_SCORED)
+        return ("held-out", held_out) if held_out else ("training", _sample(train, _MOST_SCORED))
+
+    def _batches(self, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+        return (self.inputs(np.array(rows[start : start + _BATCH])) for start in range(0, len(rows), _BATCH))
+
+    def _outputs(self, network: "onnx.ModelProto", rows: Sequence[int]) -> NDArray[np.float32]:
+        session, name = open_session(network.SerializeToString()), network.graph.input[0].name
+        return np.concatenate([session.run(None, {name: batch})[0] for batch in self._batches(rows)])
 
 
-def _to_score(dataset: Dataset, counts_in_training: Mapping[str, int]) -> tuple[str, Examples]:
-    held_out = dataset.validation + dataset.test
-    if any(dataset.counts[split] != counts_in_training[split] for split in ("train", "validation")):
-        # Other images are split in another way, so nothing says which of them training saw.
-        return "given", (dataset.train + held_out).sample(_MOST_SCORED)
-    return ("held-out", held_out) if len(held_out) else ("training", dataset.train.sample(_MOST_SCORED))
+def _sample(rows: list[int], most: int) -> list[int]:
+    return [rows[place] for place in np.random.default_rng(0).permutation(len(rows))[:most]]

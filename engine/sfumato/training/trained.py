@@ -1,94 +1,166 @@
-"""What training returns."""
+"""What training returns, whatever the task and the model."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.model import Model
-from sfumato.export.classifier import Classifier
-from sfumato.export.precision import check_precision
-from sfumato.export.verified import probes, verify, write
+from sfumato.contracts.detector import Detector
+from sfumato.contracts.results import Result, Table
+from sfumato.contracts.task import Section, Task, figure
+from sfumato.datasets.dataset import Dataset
+from sfumato.datasets.seen import SeenPictures
+from sfumato.errors import UsageError
 from sfumato.images.arrays import ValueRange
-from sfumato.images.convert import to_float
-from sfumato.runtime.destination import check_destination
+from sfumato.ownership import check_destination
+from sfumato.pages.writing import write_page
 from sfumato.runtime.format import Description
-from sfumato.runtime.inputs import in_batches, rgb_images
-from sfumato.runtime.predictor import Predictions
-from sfumato.training.dataset import Dataset
-from sfumato.training.fitting import Epoch, accuracy, kept_epoch
-from sfumato.training.network import Network
-from sfumato.training.preprocessing import Preprocessing
-from sfumato.training.quantizing import Quantization, write_quantized
-from sfumato.training.report import write_report
+from sfumato.runtime.inputs import images_in
+from sfumato.training.fitting import Epoch, kept_epoch
+from sfumato.training.learner import Learner
+from sfumato.training.quantizing import Quantization
+
+_HELD_OUT = ("validation", "test")
 
 
-@dataclass(eq=False)
-class TrainedModel:
-    """A float32 classifier with its preprocessing. ``network.keras`` is the Keras model, giving logits."""
+class Trained:
+    """A model that has learned, with its scores. Each is an attribute too, as in ``validation_accuracy``.
 
-    labels: list[str]
-    provenance: dict[str, Any] = field(repr=False)
-    preprocessing: Preprocessing = field(repr=False)
-    network: Network = field(repr=False)
-    dataset: Dataset = field(repr=False)
-    model: Model = field(repr=False)
-    history: list[Epoch] = field(default_factory=list, repr=False)
-    held_out: dict[str, NDArray[np.float32]] = field(default_factory=dict, repr=False)
-    """The probabilities of the "validation" and the "test" images."""
-    quantization: Quantization | None = None
-    """What the latest quantized export cost."""
+    >>> trained = sfumato.train("photos", "compact")  # doctest: +SKIP
+    >>> trained.validation_accuracy, trained.predict(["a.jpg"]).labels  # doctest: +SKIP
+    (0.93, ['cat'])
+    >>> trained.export("model.onnx")  # doctest: +SKIP
+    """
+
+    def __init__(self, learner: Learner, history: list[Epoch], seed: int) -> None:
+        self.learner = learner
+        self.history = history
+        """The losses and metrics of each epoch. A trainable detector has no epochs."""
+        self.provenance = learner.provenance(seed)
+        self.held_out: dict[str, Result] = {}
+        """The task's scores of the "validation" and of the "test" images, where there are any."""
+        self.scores: dict[str, float] = {}
+        """The main ones, by names such as "validation_iou"."""
+        self.quantization: Quantization | None = None
+        """What the latest quantized export cost."""
+        self.seen = SeenPictures.of(pair.digest for pair in self.dataset.part("train"))
+
+    def __getattr__(self, name: str) -> Any:
+        split, _, measure = name.partition("_")
+        if split in _HELD_OUT and measure in self.task.measures:
+            return self.scores.get(name)
+        raise AttributeError(f"a trained model has no {name!r}")
+
+    def __repr__(self) -> str:
+        return f"<Trained {self}>"
+
+    def __str__(self) -> str:
+        parts = [f"{self.learner.model_name}, trained on {self.dataset.counts['train']:,} images"]
+        parts += [f"{split} {self.task.headline(result.values)}" for split, result in self.held_out.items()]
+        if (start := self.scores.get(f"starting_{self.task.measures[0]}")) is not None:
+            parts.append(f"from {figure(start)}")
+        return ", ".join(parts)
 
     @property
-    def validation_accuracy(self) -> float | None:
-        return accuracy(self.held_out["validation"], self.dataset.validation.targets)
+    def task(self) -> Task:
+        return self.learner.task
 
     @property
-    def test_accuracy(self) -> float | None:
-        return accuracy(self.held_out["test"], self.dataset.test.targets)
+    def dataset(self) -> Dataset:
+        return self.learner.dataset
+
+    @property
+    def labels(self) -> list[str]:
+        return self.task.labels
+
+    @property
+    def network(self) -> Any:
+        """``network.keras`` is the float32 Keras model, which gives logits."""
+        return self.learner.network  # type: ignore[attr-defined]
+
+    @property
+    def detector(self) -> Detector:
+        """A trainable detector, for ``sfumato.detect`` or for a graph."""
+        if not isinstance(self.learner.model, Detector):
+            raise UsageError(f"{self.learner.model_name} is a network; export it, and name the file")
+        return self.learner.model
 
     @property
     def summary(self) -> dict[str, Any]:
         """How the model was made and how it scored, as JSON types."""
-        return self.provenance | {
-            "epochs": len(self.history),
-            "kept_epoch": kept_epoch(self.model, self.history),
-            "validation_accuracy": self.validation_accuracy,
-            "test_accuracy": self.test_accuracy,
-        }
+        summary = dict(self.provenance)
+        if self.history:
+            summary["epochs"] = len(self.history)
+            summary["kept_epoch"] = kept_epoch(self.learner.model, self.task, self.history)
+        unscored = {f"{split}_{self.task.measures[0]}": None for split in _HELD_OUT}
+        return summary | unscored | self.scores
 
-    def predict(self, images: Any, *, value_range: ValueRange | None = None) -> Predictions:
-        """Classify arrays, PIL images or paths with Keras, as ``Predictor.predict`` does with the export."""
-        resized = map(self.preprocessing.resize, rgb_images(images, value_range))
-        inputs = map(self.preprocessing.prepare, resized)
-        return Predictions.of(in_batches(self.network.probabilities, inputs), self.labels)
+    def outputs(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
+        """For arrays, PIL images or paths, what the exported file gives."""
+        return list(self.learner.outputs(images_in(images, value_range)))
+
+    def predict(self, images: Any, *, value_range: ValueRange | None = None) -> Any:
+        """With Keras, what ``Predictor.predict`` gives with the export."""
+        return self.task.predictions(self.outputs(images, value_range=value_range))
 
     def export(self, path: str | os.PathLike[str], quantize: str | None = None) -> Path:
-        """Write one ONNX file from uint8 RGB ``[N, H, W, 3]`` to probabilities ``[N, classes]``.
+        """Write one file: ONNX, which takes uint8 RGB ``[N, H, W, 3]``, or a trainable detector's .npz.
 
-        ``quantize`` is "int8" or "fp16"; the attribute ``quantization`` then gives the change in accuracy.
+        ``quantize`` is "int8" or "fp16"; the attribute ``quantization`` then gives the change in the score.
         """
-        path, description = Path(path), Description("classify", self.labels, self.summary)
-        check_destination(path)
-        if quantize is None:
-            write(self.verified_parts().joined(len(self.labels)), description, path)
-        else:
-            check_precision(quantize)
-            parts = self.verified_parts()
-            self.quantization = write_quantized(parts, quantize, self.dataset, to_float, description, path)
+        self.learner.check_output(path := Path(path), quantize)
+        description = Description(
+            self.learner.task_name, self.labels, self.summary | self.seen.to_provenance()
+        )
+        self.quantization = self.learner.write(path, description, quantize) or self.quantization
         return path
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write one HTML page: learning curves, confusion, scores and ROC by class, the worst mistakes."""
+    def report(self, path: str | os.PathLike[str], template: str = "training.html", **content: Any) -> Path:
+        """Write one HTML page: the learning curves, and what the task shows of each held-out split.
+
+        Another ``template`` extends the usual one, and is given ``content``.
+        """
         check_destination(Path(path), (".html",))
-        write_report(self, Path(path))
+        sections = {split: self.section(split) for split in reversed(self.held_out)}
+        write_page(Path(path), template, trained=self, made=self.summary, sections=sections, **content)
         return Path(path)
 
-    def verified_parts(self) -> Classifier:
-        parts = Classifier(self.preprocessing.to_model(), self.network.to_onnx())
-        graph, name = parts.joined(len(self.labels)), self.provenance["model"]["name"]
-        verify(graph, lambda batch: self.predict(batch).probabilities, probes(self.dataset.samples), name)
-        return parts
+    def answers(self, split: str) -> Any:
+        """The task's answer for each pair of ``dataset.part(split)``."""
+        return self.learner.answers(self.dataset.rows(split))
+
+    def section(self, split: str) -> Section:
+        """What the report shows of a held-out split."""
+        return self.task.report(self.dataset.part(split), self.answers(split), self.held_out[split])
+
+    @property
+    def curves(self) -> dict[str, Callable[[Any], object]]:
+        """For the loss and each metric, a function that draws its course on a matplotlib ``Axes``."""
+        history = Table(map(vars, self.history))
+        names = [name for name in history.columns if f"validation_{name}" in history.columns]
+        return {name: partial(_draw_curves, history, name, self.summary["kept_epoch"]) for name in names}
+
+    def score(self) -> None:
+        """Fill ``held_out`` and ``scores``."""
+        for split in _HELD_OUT:
+            if part := self.dataset.part(split):
+                result = self.held_out[split] = self.task.score(part, self.answers(split))
+                known = {measure: result.values.get(measure) for measure in self.task.measures}
+                self.scores |= {
+                    f"{split}_{name}": value for name, value in known.items() if value is not None
+                }
+        self.scores |= self.learner.further_scores()
+
+
+def _draw_curves(history: Table, name: str, kept: int, axes: Any) -> None:
+    for column, title in (name, "training"), (f"validation_{name}", "validation"):
+        if history[column][0] is not None:
+            axes.plot(range(1, len(history) + 1), history[column], ".-", label=title)
+    axes.axvline(kept, color="grey", linestyle=":", label="kept")
+    axes.locator_params("x", integer=True)
+    axes.set(xlabel="epoch", ylabel=name)
+    axes.legend()

@@ -22,7 +22,12 @@ def sfumato_detectors() -> Iterator[sfumato.Plugin]:
     yield sfumato.Plugin("roberts", f"{__name__}.crisp:Roberts", "Roberts cross magnitude")
     yield sfumato.Plugin("laplacian", f"{__name__}.crisp:Laplacian", "Absolute four-neighbour Laplacian")
     yield sfumato.Plugin("edge-net", f"{__name__}.edge_net:EdgeNet", "Contours from a small trained network")
-    yield sfumato.Plugin("choquet-fusion", "sfumato:FusedDetector", "A learned fusion of other detectors")
+    yield sfumato.Plugin(
+        "choquet-fusion",
+        "sfumato:FusedDetector",
+        "A learned fusion of other detectors",
+        roles=("fusion of detectors",),
+    )
     yield sfumato.Plugin("onnx", "sfumato:OnnxDetector", "A trained or exported .onnx file")
     yield sfumato.Plugin(
         "learned-edges", f"{__name__}.learned.detector:LearnedEdges", "A trainable classifier on any edge map"

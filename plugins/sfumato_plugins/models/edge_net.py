@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
+from sfumato_plugins.models.published import MOBILENET_V2
 
-_REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
 # Larger steps would wipe out what a backbone knows, and its depthwise layers are slower in bfloat16.
 _FINE_TUNING = {"optimizer": "adam", "learning_rate": 0.0005, "precision": "float32", "epochs": 4}
 # Filters by stride.
@@ -60,7 +60,7 @@ class EdgeNet(sfumato.DenseModel):
         self._pretrained()
 
     def _pretrained(self) -> Mapping[str, Any]:
-        return sfumato.pretrained_weights(_REPOSITORY, self.weights) if self.backbone else {}
+        return MOBILENET_V2.weights(self.weights) if self.backbone else {}
 
     def build(self, input_shape: tuple[Any, Any, int], classes: int) -> Any:
         import keras

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 import sfumato
+from sfumato_plugins.models.published import MOBILENET_V2, VGG16, Published
 
 
 class _Pretrained(sfumato.Model):
-    repository: ClassVar[str]
+    published: ClassVar[Published]
 
     weights: Annotated[
         str | None, sfumato.about("A folder that holds model.safetensors; unset, Hugging Face is asked.")
@@ -18,13 +19,13 @@ class _Pretrained(sfumato.Model):
         self.arrays()
 
     def arrays(self) -> Mapping[str, Any]:
-        return sfumato.pretrained_weights(self.repository, self.weights)
+        return self.published.weights(self.weights, instead="compact")
 
 
 class MobileNetV2(_Pretrained):
     """MobileNetV2 with a new last layer, fine-tuned. Its depthwise layers are slower in bfloat16."""
 
-    repository = "timm/mobilenetv2_100.ra_in1k"
+    published = MOBILENET_V2
 
     size: int = 224
     epochs: int | None = None
@@ -53,7 +54,7 @@ class MobileNetV2(_Pretrained):
 class Vgg16(_Pretrained):
     """VGG16, fixed, with a new last layer."""
 
-    repository = "timm/vgg16.tv_in1k"
+    published = VGG16
     paper: ClassVar[Mapping[str, Any]] = {**sfumato.Model.paper, "epochs": 15, "batch_size": 80}
 
     size: int = 224

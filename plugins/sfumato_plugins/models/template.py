@@ -13,7 +13,7 @@ _PLACEMENTS = {"none": (), "conv": (1, 2, 3), "deconv": (4, 5), "both": (1, 2, 3
 class Template(sfumato.DenseModel):
     """Four 5x5 convolutions of 64 filters down to stride 4, two 6x6 transposed ones of 30, and a 1x1."""
 
-    task: ClassVar[Literal["segment"]] = "segment"
+    task = "segment"
     # The paper gives no epochs or batch size, and its step size of 0.1 is a hundred times Adam's usual one.
     paper: ClassVar[Mapping[str, Any]] = {
         **sfumato.DenseModel.paper,

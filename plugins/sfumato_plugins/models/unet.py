@@ -1,12 +1,12 @@
 """U-Nets that segment. Every layer is local, so large images can run in tiles."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import sfumato
 from sfumato_plugins.models.edge_net import decoded, encoded, rectified
+from sfumato_plugins.models.published import MOBILENET_V2
 
-_REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
 _MOST_EPOCHS = 60
 _CONTEXT = 64
 # A learned last doubling draws lines one pixel wide, but its time and memory grow fast with the classes.
@@ -18,7 +18,7 @@ _DECODER = {16: 64, 8: 48, 4: 32, 2: 16}
 class CompactUNet(sfumato.DenseModel):
     """Edge-net's encoder, two layers of context at stride 32, and a narrow decoder."""
 
-    task: ClassVar[Any] = "segment"
+    task = "segment"
 
     size: int = 128
     epochs: int | None = None
@@ -102,7 +102,7 @@ class MobileNetUNet(CompactUNet):
         self._pretrained()
 
     def _pretrained(self) -> Mapping[str, Any]:
-        return sfumato.pretrained_weights(_REPOSITORY, self.weights, "compact-unet")
+        return MOBILENET_V2.weights(self.weights, instead="compact-unet")
 
     def stages(self, image: Any) -> dict[int, Any]:
         from keras import layers

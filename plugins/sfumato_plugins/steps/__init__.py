@@ -27,7 +27,8 @@ _STEPS = {
     "search": ("searching:SearchFilters", "The best filter counts of a small classifier, and its ONNX file"),
     "summarise-searches": ("searching:SummariseSearches", "Accuracy and convergence over many searches"),
     "export": ("learning:Export", "A chain of steps and a model, as one ONNX file"),
-    "predict": ("predicting:Predict", "Each image's class and probabilities, from an ONNX file"),
+    "predict": ("predicting:Predict", "Each image's answer, such as its class, from an ONNX file"),
+    "predict-image": ("predicting:PredictImage", "Each image's answer at every pixel, from an ONNX file"),
     "segment": ("segmenting:Segment", "Each image's mask, from a segmenter's ONNX file"),
     "overlay-classes": ("segmenting:OverlayClasses", "A mask's classes in colours over their image"),
     "evaluate-masks": ("segmenting:EvaluateMasks", "IoU and Dice by class, pooled and by image"),
@@ -64,9 +65,15 @@ _STEPS = {
     "plot": ("tables:Plot", "One column of a table against another, for the report"),
     "infer": ("tables:Infer", "A fuzzy system's outputs for each row of a table"),
 }
+_ROLES = {
+    "read-images": ("reader",),
+    "write-images": ("writer",),
+    "predict": ("predictor",),
+    "predict-image": ("dense predictor",),
+}
 
 
 @sfumato.hookimpl
 def sfumato_steps() -> Iterator[sfumato.Plugin]:
     for name, (target, summary) in _STEPS.items():
-        yield sfumato.Plugin(name, f"{__name__}.{target}", summary)
+        yield sfumato.Plugin(name, f"{__name__}.{target}", summary, roles=_ROLES.get(name, ()))

@@ -13,10 +13,11 @@ import PIL.ImageOps
 import sfumato
 from sfumato import Images, InputPath, OutputPath, Result, Step, Table, about
 from sfumato_plugins.steps.geometry import Resize
-from sfumato_plugins.steps.segmenting import Classes, FitSegmenter
+from sfumato_plugins.steps.segmenting import FitSegmenter
 from sfumato_plugins.steps.significance import corrected_t
 from sfumato_plugins.steps.splitting import Split
 from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.tasks.segment import Classes
 
 _OPERATORS = ("max", "min", "mean", "soft max", "soft min", "random")
 _LOSSY = ("JPEG", "WEBP")
@@ -50,7 +51,7 @@ class FitTemplate(Step):
     def run(self, *, folder: Path) -> Result:
         with tempfile.TemporaryDirectory(prefix="sfumato-") as scratch:
             data = _resized(self.data, self.side, Path(scratch)) if self.side else self.data
-            pairs = sfumato.scan_pairs(data, people=False).checked()
+            pairs = sfumato.scan_pairs(data, annotators=False).checked()
             held_out = self._split().run(Images.of([pair.image for pair in pairs]))
             result = self._fit(data).run(held_out, folder=folder)
             if (sheet := _sheet(result.files["model"], held_out[0])) is not None:
@@ -68,7 +69,7 @@ class FitTemplate(Step):
 
 
 def _resized(data: str, side: int, folder: Path) -> str:
-    for pair in sfumato.scan_pairs(data, people=False).checked():
+    for pair in sfumato.scan_pairs(data, annotators=False).checked():
         name = pair.image.relative + ("" if pair.image.page is None else f"-{pair.image.page}")
         image = Resize(width=side, height=side).apply(sfumato.to_uint8(pair.image.read()))
         sfumato.write_image(folder / "images" / f"{name}.png", image)

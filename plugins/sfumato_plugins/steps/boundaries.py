@@ -8,7 +8,6 @@ import msgspec
 
 import sfumato
 from sfumato import (
-    EdgeBenchmark,
     Image,
     Images,
     ImageStep,
@@ -20,9 +19,10 @@ from sfumato import (
     UsageError,
     about,
 )
+from sfumato.evaluation import BenchmarkSettings, draw_curves
 
 
-class EvaluateEdges(Step, EdgeBenchmark):
+class EvaluateEdges(Step, BenchmarkSettings):
     """What ``sfumato evaluate`` does. Its one row has ods, ois, ap and the other measures."""
 
     provides = ("ods", "ois", "ap", "threshold")
@@ -32,8 +32,7 @@ class EvaluateEdges(Step, EdgeBenchmark):
     ]
 
     def run(self, edges: Images) -> Result:
-        settings = {name: value for name, value in self.parameters.items() if name != "truth"}
-        return sfumato.evaluate_edges(edges, self.truth, **settings).result()
+        return sfumato.evaluate_edges(edges, self.truth, **self.benchmark().parameters).as_one_row()
 
 
 class PrecisionRecall(Step):
@@ -53,7 +52,7 @@ class PrecisionRecall(Step):
         points = scores.tables["curve"]
         axes = points.columns[: points.columns.index("threshold")]
         curves = {", ".join(map(str, point.values())): rows for point, rows in points.groups(axes)}
-        return Result(plots={"precision and recall": partial(sfumato.draw_curves, curves)})
+        return Result(plots={"precision and recall": partial(draw_curves, curves)})
 
 
 class TrainDetector(Step):
@@ -77,8 +76,10 @@ class TrainDetector(Step):
     def run(self, *, folder: Path) -> Result:
         options = {name: value for name, value in self.parameters.items() if name != "path"}
         path = folder / "detector.npz"
-        trained = sfumato.train_detector(**options, output=path, progress=False, engine=self.engine)
-        return Result(values=trained.summary, files={"weights": path})
+        trained = sfumato.train(**options, task="edges", output=path, progress=False, engine=self.engine)
+        counts = trained.dataset.counts
+        values = {"images": counts["train"], "validation_images": counts["validation"], **trained.scores}
+        return Result(values=values, files={"weights": path})
 
 
 class SuppressNonMaxima(ImageStep):

@@ -30,8 +30,6 @@ class Fuse(Step):
     def prepare(self) -> None:
         if self.path is not None and not self.path.lower().endswith((".onnx", ".npz")):
             raise UsageError(f"{self.path}: the name of a fusion must end in .onnx or .npz")
-        if self.path and Path(self.path).resolve() in _paths_in(self.sources):
-            raise UsageError(f"{self.path} is one of the sources; give the fusion another name")
 
     def run(self, *inputs: Any, folder: Path) -> Result:
         data = [one for one in (*inputs, self.data) if isinstance(one, Images | str)]
@@ -43,7 +41,7 @@ class Fuse(Step):
         fusion = sfumato.fuse(
             [*trained, *self.sources], data[0], output=output, engine=self.engine, **options
         )
-        output = output or fusion.export(folder / ("fusion.npz" if fusion.task == "edges" else "fusion.onnx"))
+        output = output or fusion.export(folder / f"fusion{fusion.suffix}")
         return Result(
             fusion.scores,
             fusion.summary,
@@ -51,15 +49,6 @@ class Fuse(Step):
             tables={"measure": fusion.measure.table},
             plots={"what each source adds": fusion.measure.draw},
         )
-
-
-def _paths_in(value: Any) -> list[Path]:
-    """Any text in a source may name a file."""
-    if isinstance(value, dict | tuple):
-        return [
-            path for one in (value.values() if isinstance(value, dict) else value) for path in _paths_in(one)
-        ]
-    return [Path(value).resolve()] if isinstance(value, str) else []
 
 
 def _trained(result: Result) -> list[dict[str, Any]]:

@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 import sfumato
-from sfumato import Example, InputError, InputPath, OutputPath, Result, Step, Table, about
+from sfumato import InputError, InputPath, OutputPath, Result, Step, Table, about
+from sfumato.datasets import Example
 from sfumato_plugins.detectors.learned.detector import CLASSIFIERS, LearnedEdges
 from sfumato_plugins.detectors.learned.forest import Forest
 from sfumato_plugins.detectors.learned.logistic import Link, Logistic
@@ -37,13 +38,16 @@ class _OnASplit(Step):
         self.learner()
 
     def learner(self, **settings: Any) -> LearnedEdges:
-        given = {**self.settings, **settings, "detector": self.detector, "weights": sfumato.UNTRAINED}
-        return self.engine.configure(LearnedEdges, given, "learned-edges")
+        given = {**self.settings, **settings, "detector": self.detector}
+        untrained: LearnedEdges = self.engine.untrained("learned-edges", given)
+        return untrained
 
     def split(self, number: int) -> tuple[list[Example], list[Example]]:
         """The images of three of the five blocks, and those of the other two."""
-        pairs = [pair for pair in sfumato.scan_pairs(self.data).checked() if pair.split in (None, "train")]
-        pairs = sorted(pairs, key=lambda pair: pair.name)[: self.images]
+        training = sfumato.scan_pairs(self.data).checked().part("train").read_all().checked()
+        # Copies of a picture must not fall in two blocks.
+        distinct = {pair.digest: pair for pair in sorted(training, key=lambda pair: pair.name)}
+        pairs = training.with_pairs(distinct.values())[: self.images]
         if len(pairs) < _BLOCKS:
             raise InputError(
                 f"{self.data} has {len(pairs)} training images, and five blocks need at least five"

@@ -7,6 +7,7 @@ import msgspec
 
 import sfumato
 from sfumato import Images, InputPath, OutputPath, Result, Step, Table, UsageError, about
+from sfumato.training import learner_for
 
 
 def check_model_name(path: str | None) -> None:
@@ -33,7 +34,7 @@ class Train(Step):
         None
     )
     data: Annotated[InputPath | None, about("A data set's folder, if the step has no 'from'.")] = None
-    task: Annotated[str | None, about("What to learn. A folder for each class means classify.")] = None
+    task: Annotated[str | None, about("A task plugin. Default: the model's, or classify.")] = None
     epochs: Annotated[Annotated[int, msgspec.Meta(ge=1)] | None, about("Default: the model's.")] = None
     seed: Annotated[int, about("Fixes the first weights and the order of images.", ge=0, lt=2**32)] = 0
     validation: Annotated[float, about("Share of each class to hold out.", ge=0, lt=1)] = 0.1
@@ -44,7 +45,8 @@ class Train(Step):
 
     def prepare(self) -> None:
         check_model_name(self.path)
-        sfumato.check_training(**self._options)
+        if isinstance(learner_for(**self._options).model, sfumato.Detector):
+            raise UsageError("this step trains a network: name one as model, or use the step train-detector")
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -58,18 +60,9 @@ class Train(Step):
         trained = sfumato.train(
             data, epochs=self.epochs, seed=self.seed, validation=self.validation, output=path, **self._options
         )
-        assert not isinstance(trained, sfumato.TrainedDetector)  # Those refuse a .onnx file.
-        history = Table(epoch._asdict() for epoch in trained.history)
         values = {name: value for name, value in trained.summary.items() if isinstance(value, int | float)}
-
-        def curves(axes: Any) -> None:
-            measure = "accuracy" if "accuracy" in history.columns else "loss"
-            for column in (column for column in history.columns if measure in column):
-                axes.plot(range(1, len(history) + 1), history[column], label=column.replace("_", " "))
-            axes.set_xlabel("epoch")
-            axes.legend()
-
-        return Result(Table(), values, {"model": path}, {"history": history}, {"learning curves": curves})
+        history = Table(map(vars, trained.history))
+        return Result(Table(), values, {"model": path}, {"history": history}, trained.curves)
 
 
 class Export(Step):

@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 import sfumato
-from sfumato import Detector, EdgeBenchmark, EdgeScores, InputError, InputPath, Pair, Result, Step, about
+from sfumato import Detector, EdgeBenchmark, EdgeScores, InputError, InputPath, Result, Step, about
+from sfumato.datasets import Pair, read_boundaries
 
 # Each kind's parameter, and its value at a level of 1.
 _LEVELS = {"salt-and-pepper": ("density", 0.01), "gaussian-noise": ("sigma", 1), "speckle": ("sigma", 0.01)}
@@ -67,7 +68,7 @@ class NoiseTrial(Step):
             image = self.engine.apply(image, "denoise", threads=1) if self.denoise else image
             edges = self.engine.detect(image, self._detector, threads=1)
             seconds.append(time.thread_time() - start)
-            scores.append(benchmark.score(edges, sfumato.read_boundaries(pair.truth, image.shape), pair.name))
+            scores.append(benchmark.score(edges, read_boundaries(pair.truth, image.shape), pair.name))
         summary = EdgeScores(scores).summary
         best = np.abs(benchmark.levels - summary["threshold"]).argmin()
         return Result(

@@ -2,29 +2,26 @@
 
 import threading
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import sfumato
-from sfumato import Image, InputPath, RowStep, Step, UsageError, about
+from sfumato import Image, ImageStep, InputPath, RowStep, Step, UsageError, about
 
 _OPENING = threading.Lock()
-_KINDS = {"classify": "classifier", "segment": "segmenter"}
-_ADVICE = {"classify": "use the step predict", "segment": "use the step segment"}
 
 
 class WithPredictor(Step):
-    """A step that runs a file of the given task."""
-
-    task: ClassVar[str]
+    """A step that runs an exported file."""
 
     model: Annotated[InputPath, about("An ONNX file from Sfumato, such as ${fit.model}.")]
-    device: Annotated[Literal["auto", "cpu", "cuda"], about("auto takes CUDA if it loads.")] = "auto"
+    device: Annotated[Literal["auto", "cpu", "cuda"], about("auto takes CUDA if it works.")] = "auto"
 
     def prepare(self) -> None:
-        if (task := self.predictor(1).task) != self.task:
-            advice = _ADVICE.get(task, "for edge maps, use onnx with it as the path")
-            raise UsageError(f"{self.model} is not a {_KINDS[self.task]}; {advice}")
+        self.check(self.predictor(1).task_plugin)
         self._predictors.clear()  # A large sweep must not hold every model at once.
+
+    def check(self, task: sfumato.Task) -> None:
+        """Refuse a file of the wrong task."""
 
     @cached_property
     def _predictors(self) -> dict[int, sfumato.Predictor]:
@@ -34,17 +31,30 @@ class WithPredictor(Step):
         """Images run side by side, so each gets only the threads that the executor has to spare."""
         with _OPENING:
             if threads not in self._predictors:
-                self._predictors[threads] = sfumato.Predictor(self.model, self.device, threads)
+                self._predictors[threads] = sfumato.Predictor(
+                    self.model, self.device, threads, engine=self.engine
+                )
             return self._predictors[threads]
 
 
 class Predict(WithPredictor, RowStep):
-    """The columns are label, probability and, for each class, p(CLASS)."""
+    """The columns are the task's. For a classifier: label, probability and, for each class, p(CLASS)."""
 
-    task = "classify"
+    def check(self, task: sfumato.Task) -> None:
+        if isinstance(task, sfumato.DenseTask):
+            raise UsageError(f"{self.model} answers at every pixel; use the step segment or predict-image")
 
     def row(self, image: Image, *, threads: int = 1) -> dict[str, Any]:
-        predictor = self.predictor(threads)
-        (label,), (shares,) = predictor.predict([image])
-        by_class = {f"p({name})": share for name, share in zip(predictor.labels, shares, strict=True)}
-        return {"label": label, "probability": shares.max(), **by_class}
+        return dict(self.predictor(threads).answer(image))
+
+
+class PredictImage(WithPredictor, ImageStep):
+    """A large image runs in tiles, which give the whole image's result."""
+
+    def check(self, task: sfumato.Task) -> None:
+        if not isinstance(task, sfumato.DenseTask):
+            raise UsageError(f"{self.model} has one answer for each image; use the step predict")
+
+    def apply(self, image: Image, *, threads: int = 1) -> Image:
+        answer: Image = self.predictor(threads).answer(image, progress=True)
+        return answer

@@ -2,27 +2,25 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
 import sfumato
-from sfumato import Image, Images, ImageStep, InputError, InputPath, Result, Step, Table, about
+from sfumato import Image, Images, ImageStep, InputError, InputPath, Result, Step, Table, UsageError, about
+from sfumato.training import learner_for, load_tensorflow
 from sfumato_plugins.steps.predicting import WithPredictor
-
-Classes = Annotated[
-    str | list[str] | dict[str, Any] | None, about("The masks' classes in order, or names with their values.")
-]
+from sfumato_plugins.tasks.segment import Classes, Masks
 
 
 class Segment(WithPredictor, ImageStep):
     """A large image runs in tiles, which give the whole image's result."""
 
-    task = "segment"
+    masks: Masks = "truth"
 
-    masks: Annotated[
-        Literal["truth", "indices"], about("The training masks' levels or colours, or class numbers from 0.")
-    ] = "truth"
+    def check(self, task: sfumato.Task) -> None:
+        if not (isinstance(task, sfumato.DenseTask) and task.softmax):
+            raise UsageError(f"{self.model} is not a segmenter; use the step predict or predict-image")
 
     def apply(self, image: Image, *, threads: int = 1) -> Image:
         predictor = self.predictor(threads)
@@ -49,7 +47,10 @@ class EvaluateMasks(Step):
     classes: Classes = None
 
     def run(self, masks: Images) -> Result:
-        return _as_one_row(sfumato.evaluate(masks, self.truth, "segment", classes=self.classes))
+        scores: Result = sfumato.evaluate(
+            masks, self.truth, "segment", classes=self.classes, engine=self.engine
+        )
+        return scores.as_one_row()
 
 
 class FitSegmenter(Step):
@@ -75,31 +76,27 @@ class FitSegmenter(Step):
         return named | {"task": "segment", "settings": settings, "engine": self.engine}
 
     def prepare(self) -> None:
-        sfumato.check_training(**self._options)
+        learner_for(**self._options)
 
     def run(self, held_out: Images, *, folder: Path) -> Result:
         tested = {(file.path.resolve(), file.page) for file in held_out.files}
-        pairs = [
+        found = sfumato.scan_pairs(self.data, annotators=False).checked()
+        dataset = found.with_pairs(
             pair._replace(split="test" if (pair.image.path.resolve(), pair.image.page) in tested else "train")
-            for pair in sfumato.scan_pairs(self.data, people=False).checked()
-        ]
-        if len({pair.split for pair in pairs}) < 2:
+            for pair in found
+        )
+        if not (dataset.rows("train") and dataset.rows("test")):
             raise InputError(f"its input must be some, but not all, of the images in {self.data}")
-        sfumato.load_tensorflow()  # before the clock starts
+        load_tensorflow()  # Before the clock starts.
         cpu, path = time.process_time(), folder / "model.onnx"
-        trained = sfumato.train(pairs, seed=self.seed, validation=0, output=path, **self._options)
-        assert isinstance(trained, sfumato.TrainedSegmenter)
+        trained = sfumato.train(dataset, seed=self.seed, validation=0, output=path, **self._options)
         if "test" not in trained.held_out:
             raise InputError("every image that is held out is a copy of one that is trained on")
-        result = _as_one_row(trained.held_out["test"])
+        result = trained.held_out["test"].as_one_row()
         result.values["training_seconds"] = sum(epoch.seconds for epoch in trained.history)
         result.values["cpu_seconds"] = time.process_time() - cpu
-        result.tables["history"] = Table(epoch._asdict() for epoch in trained.history)
-        cells = [cell for row in trained.pictures["test"] for cell in row]
+        result.tables["history"] = Table(map(vars, trained.history))
+        cells = [cell for row in trained.section("test").pictures for cell in row]
         sfumato.write_image(sheet := folder / "predictions.jpg", sfumato.contact_sheet(cells, 4))
         result.files = {"model": path, "predictions": sheet}
         return result
-
-
-def _as_one_row(scores: Result) -> Result:
-    return Result(values=dict(scores.values), tables={**scores.tables, "images": scores.table})

@@ -1,16 +1,15 @@
 """Parting a data set for training and testing."""
 
-from collections import defaultdict
 from typing import Annotated, Literal
 
 import msgspec
-import numpy as np
 
 from sfumato import Images, InputError, Step, UsageError, about
+from sfumato.datasets import draw_fold, draw_share
 
 
 class Split(Step):
-    """Each class is parted in proportion, and identical files stay on one side.
+    """Each class is parted in proportion, and copies of a picture stay on one side.
 
     Two of these steps that differ only in ``part`` give the two sides. With neither ``folds`` nor ``test``,
     a data set's own test folder is the test part, or else a fifth of it is.
@@ -34,27 +33,13 @@ class Split(Step):
         digests, splits = images.digests, images.splits
         if self.folds is None and self.test is None and "test" in splits:
             tested = {digest for digest, split in zip(digests, splits, strict=True) if split == "test"}
+        elif self.folds:
+            tested = draw_fold(digests, images.labels, self.fold, self.folds, self.seed)
         else:
-            tested = self._drawn(digests, images.labels)
+            tested = draw_share(digests, images.labels, self.test or 0.2, self.seed)
         chosen = [
             place for place, digest in enumerate(digests) if (digest in tested) == (self.part == "test")
         ]
         if not chosen:
             raise InputError(f"of {len(images)} images, none falls in the {self.part} part")
         return images.select(chosen)
-
-    def _drawn(self, digests: list[str], labels: list[str | None]) -> set[str]:
-        classes = defaultdict(list)
-        for digest, label in dict(sorted(zip(digests, map(str, labels), strict=True))).items():
-            classes[label].append(digest)
-        rng = np.random.default_rng(self.seed)
-        shuffled = [rng.permutation(classes[label]).tolist() for label in sorted(classes)]
-        if self.folds:
-            # Dealt out like cards, so that the folds also differ in size by one at most.
-            return set([digest for members in shuffled for digest in members][self.fold :: self.folds])
-        share = self.test or 0.2
-        return {
-            d
-            for members in shuffled
-            for d in members[: min(int(len(members) * share + 0.5), len(members) - 1)]
-        }

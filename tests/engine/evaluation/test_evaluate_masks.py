@@ -6,9 +6,9 @@ from sklearn.metrics import f1_score, jaccard_score, precision_score, recall_sco
 
 import sfumato
 from mask_sets import COLOURS, blurred, regions, save, with_palette
+from sfumato.datasets.class_map import ClassMap, NamedClasses
+from sfumato.datasets.masks import MaskSurvey, as_mask
 from sfumato.evaluation.masks import class_map_for_model
-from sfumato.truth.class_map import ClassMap, NamedClasses
-from sfumato.truth.masks import MaskSurvey, as_mask
 
 PEERS = {"iou": jaccard_score, "dice": f1_score, "precision": precision_score, "recall": recall_score}
 

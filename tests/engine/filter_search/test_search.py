@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import sfumato
-from sfumato.training.splitting import Record, split_rows
+from sfumato.datasets.splitting import Holdout, assign_splits
 
 SMALL = {"trials": 16, "most_filters": 6, "layers": 2, "trial_images": 150, "budget": 400, "progress": False}
 
@@ -29,9 +29,9 @@ def found(people, tmp_path_factory):
 
 def test_the_winner_is_the_best_whole_trial_and_learns_from_all_but_the_test(found):
     assert [found.images[split] for split in ("train", "validation", "test")] == [15, 3, 12]
-    assert found.model.preprocessing.shape == (12, 12, 1)
-    assert len(found.model.dataset.train) == 18
-    assert not set(found.model.dataset.train.rows) & set(found.model.dataset.test.rows)
+    assert found.model.learner.preprocessing.shape == (12, 12, 1)
+    train, test = ({pair.digest for pair in found.model.dataset.part(split)} for split in ("train", "test"))
+    assert (len(train), train & test) == (18, set())
     assert Counter(found.test_table["class"]) == {"ann": 4, "<b>bo": 4, "cy": 4}
     states = Counter(found.table["state"])
     assert states["stopped"] > 0 < states["repeated"]
@@ -46,7 +46,7 @@ def test_a_killed_search_goes_on_to_the_same_end_with_other_workers(found, peopl
     again = sfumato.search(people, output=tmp_path / "m.onnx", workers=3, **SMALL)
     assert again.resumed == 6
     assert course(again) == course(found)
-    assert np.array_equal(again.model.held_out["test"], found.model.held_out["test"])
+    assert again.model.answers("test") == found.model.answers("test")
 
 
 def test_a_reused_folder_keeps_the_users_files_and_names_earlier_results(found, people, tmp_path):
@@ -92,7 +92,7 @@ def test_the_winner_shows_progress_and_resumes_with_its_output_inside_the_data(
 
 def test_the_report_says_how_many_images_judged(found, tmp_path, monkeypatch):
     monkeypatch.setattr("sfumato.filter_search.outcome.MOST_JUDGES", 2)
-    monkeypatch.setattr("sfumato.training.report.embedded_plots", lambda plots: [])
+    monkeypatch.setattr("sfumato.pages.writing.drawn", lambda plots: [])
     assert "judged on 2 of 3 others" in found.report(tmp_path / "page.html").read_text()
 
 
@@ -106,7 +106,7 @@ def test_convergence_has_a_log_axis_only_for_a_wide_range(found, worst, scale):
 
 def test_quantizing_finds_the_same_test_images(found, people, tmp_path):
     change = sfumato.quantize(found.output, people, tmp_path / "small.onnx", progress=False)
-    assert change[1:4] == ("held-out", 12, found.test_accuracy)
+    assert (change.scored_on, change.images, change.accuracy_before) == ("held-out", 12, found.test_accuracy)
 
 
 def test_trials_run_on_dask(found, people):
@@ -184,8 +184,10 @@ def test_wrong_usage_is_named_before_any_trial(people, cli, tmp_path, options, w
 
 @pytest.mark.parametrize(("each", "sizes"), [(10, [5, 1, 4]), (3, [1, 1, 1]), (2, [1, 0, 1]), (1, [1, 0, 0])])
 def test_small_classes_are_split_as_far_as_they_go(each, sizes):
-    rows = split_rows([Record(0, "train", bytes([n])) for n in range(each)], 0.2, 0, test=0.4, fewest=1)
-    assert list(map(len, rows.values())) == sizes
+    splits = assign_splits(
+        [bytes([n]) for n in range(each)], [None] * each, [0] * each, Holdout(0.2, 0.4, fewest=1)
+    )
+    assert [splits.count(split) for split in ("train", "validation", "test")] == sizes
 
 
 def test_the_study_gives_a_row_for_each_experiment(people, tmp_path):

@@ -4,25 +4,35 @@ import pytest
 import sfumato
 from sfumato.filter_search.family import Family
 from sfumato.filter_search.trainer import Job, Trainer
-from sfumato.training.dataset import Examples
+from sfumato.training import FitOptions, ImageBatches, Prepared
 from sfumato.training.fitting import fit
 from sfumato.training.network import Network
+from surveyed import classifying
 
 
 def trainer(rng, steps, **parameters):
-    settings = {"size": 7, "filters": [9, 9], "batch_size": 8, "epochs": 2, "dropout": 0} | parameters
+    settings = {
+        "size": 7,
+        "filters": [9, 9],
+        "batch_size": 8,
+        "epochs": 2,
+        "dropout": 0,
+        "precision": "float32",
+    } | parameters
     model = sfumato.default_engine().create("model", "filter-net", settings)
-    examples = Examples(rng.integers(0, 256, (20, 7, 7, 3), np.uint8), np.arange(20), np.arange(20) % 3)
-    return Trainer(Family(model, (7, 7, 3), 3), examples, examples, steps, "brier", seed=5)
+    examples = Prepared(rng.integers(0, 256, (20, 7, 7, 3), np.uint8), np.arange(20), np.arange(20) % 3)
+    return Trainer(
+        Family(model, (7, 7, 3), 3), classifying(7, 7, 6), examples, examples, steps, "brier", seed=5
+    )
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "sgd"])
 def test_a_trial_takes_the_steps_of_ordinary_training(rng, optimizer):
     trial = trainer(rng, 6, optimizer=optimizer, keep="last")
     model = trial.family.member([2, 5])
-    network = Network(model, (7, 7, 3), 3, seed=1)
+    network = Network(model, trial.task, (7, 7, 3), seed=1)
     first = network.keras.get_weights()
-    fit(network, model, trial.train, trial.train.sample(0), seed=5, progress=False)
+    fit(network, ImageBatches(model, trial.train), FitOptions(seed=5))
     *_, last = trial.descend(first)
     for start, ours, theirs in zip(first, last, network.keras.get_weights(), strict=True):
         assert np.abs(ours - theirs).max() < 0.01 * np.abs(theirs - start).max()

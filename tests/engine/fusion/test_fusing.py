@@ -9,13 +9,14 @@ import pytest
 
 import sfumato
 from boundary_sets import discs, write_discs
+from sfumato.datasets.seen import SeenPictures, picture_digest
 from sfumato.export.verified import image_graph, write
 from sfumato.runtime.format import Description
 
 RULES = sfumato.default_engine().fuzzy_system("fuzzy-sobel").text
 
 
-def source(path, task, channel, labels=("dark", "light")):
+def source(path, task, channel, labels=("dark", "light"), seen=SeenPictures()):  # noqa: B008
     """The chance of "light" is the channel's level: at each pixel, or on average."""
     graph, rgb = image_graph()
     level = graph.op(
@@ -28,7 +29,13 @@ def source(path, task, channel, labels=("dark", "light")):
     if task == "classify":
         level, notes = graph.op("ReduceMean", level, [1, 2], keepdims=0), {}
     columns = [level if label == "light" else graph.op("Sub", np.float32(1), level) for label in labels]
-    graph.output("probabilities", graph.op("Concat", *columns, axis=-1), np.float32, None)
+    graph.output(
+        "probabilities",
+        graph.op("Concat", *columns, axis=-1),
+        np.float32,
+        ["N", *(() if task == "classify" else "HW"), 2],
+    )
+    notes |= seen.to_provenance()
     write(graph, Description(task, list(labels), notes), path)
     return path
 
@@ -102,6 +109,35 @@ def test_a_picture_that_was_fitted_on_is_not_scored(rng, tmp_path):
     data = write_classes(tmp_path / "data", rng, {"val": 6, "test": 4})
     (data / "test/dark/copy.png").write_bytes((data / "val/dark/0.png").read_bytes())
     assert sfumato.fuse(sources(tmp_path, "classify"), data).images == {"fitted": 6, "scored": 4}
+
+
+def test_a_source_says_what_it_learned_from_in_a_folder_without_splits(rng, tmp_path):
+    data = write_classes(tmp_path / "data", rng, {"": 30})
+    digests = [picture_digest(sfumato.read_image(path)) for path in sorted(data.glob("*/*.png"))]
+
+    def fused(seen):
+        return sfumato.fuse(
+            [
+                source(tmp_path / "a.onnx", "classify", 0, seen=seen),
+                source(tmp_path / "b.onnx", "classify", 1),
+            ],
+            data,
+        )
+
+    assert sum(fused(SeenPictures.of(digests[::3])).images.values()) == 20
+    with pytest.raises(sfumato.InputError, match="0 images that no source learned from"):
+        fused(SeenPictures.of(digests))
+    with pytest.raises(sfumato.InputError, match="cannot name them all"):
+        fused(SeenPictures.of(digests[::3], most=4))
+
+
+def test_a_trained_detector_is_not_fused_on_its_training_images(tmp_path):
+    data = write_discs(tmp_path / "data", {"": 6})
+    sfumato.train(sfumato.scan_pairs(data)[:2], task="edges", validation=0, output=tmp_path / "mine.npz")
+    assert sfumato.fuse([tmp_path / "mine.npz", "sobel"], data, thresholds=5).images == {
+        "fitted": 2,
+        "scored": 2,
+    }
 
 
 @pytest.mark.parametrize("other", ["val", "test"])

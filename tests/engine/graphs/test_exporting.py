@@ -39,7 +39,7 @@ def test_an_exported_detector_is_a_step_but_not_a_classifier(picture, cli):
     )
     np.testing.assert_allclose(graph.run().images("edges")[0], sfumato.detect(picture, "sobel"), atol=1e-4)
     graph.add("labels", "predict", "images", model="sobel.onnx")
-    with pytest.raises(sfumato.UsageError, match="not a classifier"):
+    with pytest.raises(sfumato.UsageError, match="answers at every pixel"):
         graph.check()
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import sfumato
+from sfumato.datasets import has_class_folders, scan_classes
 from sfumato.images.finding import find_images
-from sfumato.training.folders import has_class_folders, scan_classes
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 5, 4), np.uint8)
 LABELS = np.array([3, 0, 3, 10, 0, 3, 10], np.uint8)
@@ -41,11 +41,11 @@ def write_set(folder, prefix, pixels=PIXELS, suffix=""):
 def test_a_pair_of_files_is_a_data_set_under_any_usual_name(tmp_path, images, labels):
     write(tmp_path / images, PIXELS), write(tmp_path / labels, LABELS)
     for data in (tmp_path, tmp_path / images):
-        found = scan_classes(data, None)
+        found = scan_classes(data)
         assert has_class_folders(data)
         assert (found.labels, found.problems, found.passed_over) == (["0", "10", "3"], [], 0)
-        assert [(image.label, image.split) for image in found.images] == [(str(n), "train") for n in LABELS]
-        assert np.array_equal([image.file.read() for image in found.images], PIXELS)
+        assert [(pair.truth, pair.split or "train") for pair in found] == [(str(n), "train") for n in LABELS]
+        assert np.array_equal([pair.image.read() for pair in found], PIXELS)
 
 
 @pytest.mark.parametrize(("name", "packed"), [("a-idx3-ubyte.gz", False), ("a-idx3-ubyte", True)])
@@ -57,10 +57,10 @@ def test_two_sets_are_splits_and_an_unpacked_copy_counts_once(tmp_path):
     for suffix in ("", ".gz"):
         write_set(tmp_path, "train", suffix=suffix)
         test = write_set(tmp_path, "t10k", 255 - PIXELS, suffix)
-    found = scan_classes(tmp_path, None)
-    assert Counter(image.split for image in found.images) == {"train": 7, "test": 7}
-    assert np.array_equal([i.file.read() for i in found.images if i.split == "test"], 255 - PIXELS)
-    assert len(scan_classes(test, None).images) == 7
+    found = scan_classes(tmp_path)
+    assert Counter(pair.split for pair in found) == {"train": 7, "test": 7}
+    assert np.array_equal([i.image.read() for i in found if i.split == "test"], 255 - PIXELS)
+    assert len(scan_classes(test)) == 7
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_two_sets_are_splits_and_an_unpacked_copy_counts_once(tmp_path):
 def test_splits_are_named_as_folders_are_and_may_come_in_parts(tmp_path, prefixes, splits):
     for number, prefix in enumerate(prefixes):
         write_set(tmp_path, prefix, PIXELS ^ number)
-    assert Counter(image.split for image in scan_classes(tmp_path, None).images) == splits
+    assert Counter(pair.split or "train" for pair in scan_classes(tmp_path)) == splits
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_splits_are_named_as_folders_are_and_may_come_in_parts(tmp_path, prefixe
 def test_two_data_sets_are_not_merged(tmp_path, prefixes):
     first, second = (write_set(tmp_path, prefix, PIXELS ^ n) for n, prefix in enumerate(prefixes))
     with pytest.raises(sfumato.InputError, match="different data sets") as caught:
-        scan_classes(tmp_path, None)
+        scan_classes(tmp_path)
     assert f"{first} and {second}" in str(caught.value)
 
 
@@ -113,7 +113,7 @@ def test_damage_is_named(tmp_path, part, damage, cause):
     (path,) = tmp_path.glob(f"*{part}*")
     path.write_bytes(damage(path.read_bytes()))
     assert not find_images(tmp_path).images
-    (problem,) = scan_classes(tmp_path, None).problems
+    (problem,) = scan_classes(tmp_path).problems
     assert cause in problem
 
 
@@ -123,7 +123,7 @@ def test_images_without_labels_can_be_read_but_not_learned(tmp_path):
     found = find_images(tmp_path)
     assert (len(found.images), found.failures, found.strays) == (7, [], 1)
     with pytest.raises(sfumato.InputError, match="needs a file beside it with 'labels'"):
-        scan_classes(tmp_path, None)
+        scan_classes(tmp_path)
 
 
 def test_predictions_are_scored_against_the_labels(tmp_path):

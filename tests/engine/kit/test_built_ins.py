@@ -7,9 +7,9 @@ import pytest
 import sfumato
 
 ENTRIES = sfumato.Engine().registry.entries()
-# They train, or take a model, a graph or what a study made. Each has tests of its own.
+# They train, or take a model, a graph, predictions or what a study made. Each has tests of its own.
 NOT_RUN_ON_SAMPLES = re.compile(
-    r"train.*|fit-.*|tune.*|search|fuse|export|predict|segment|prepare-examples|learned-edges-.*"
+    r"train.*|fit-.*|tune.*|search|fuse|export|predict.*|segment|evaluate-.*|prepare-examples|learned-edges-.*"
     r"|summarise-.*|significance|precision-recall"
 )
 RULES = """
@@ -28,7 +28,7 @@ def settings(tmp_path_factory):
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry.kind} {entry.plugin.name}")
 def test_a_built_in_keeps_its_contract(entry, settings, monkeypatch):
-    def no_download(repository, _instead):
+    def no_download(repository, *_):
         raise sfumato.InputError(f"{repository} is not downloaded in tests")
 
     monkeypatch.setattr("sfumato.training.pretrained._download", no_download)

@@ -325,7 +325,7 @@ def test_a_word_or_a_rule_base_whose_onnx_form_is_wrong(tmp_path, monkeypatch):
 
 def model(layers, base=sfumato.Model, **members):
     def build(self, input_shape, classes):
-        _, keras = sfumato.load_tensorflow()
+        _, keras = sfumato.training.load_tensorflow()
         return keras.Sequential([keras.Input(input_shape), *layers(keras.layers, classes)])
 
     return made(base, __annotations__={"size": int}, size=8, build=build, **members)

@@ -25,6 +25,7 @@ PACKAGES = {
     "3x3": ("model", False),
     "json": ("optimizer", False),
     "null": ("step", False),
+    "weigh": ("task", False),
     "fast-edges": ("detector", True),
     "fast-search": ("optimizer", True),
     "list": ("step", True),
@@ -63,7 +64,7 @@ def test_no_package_asks_an_index_for_sfumato(folder):
 
 
 def test_every_package_passes_its_own_tests(installed):
-    tests = [f"{name}/tests" for name, (kind, _) in PACKAGES.items() if kind != "model"]
+    tests = [f"{name}/tests" for name, (kind, _) in PACKAGES.items() if kind not in ("model", "task")]
     report = installed("pytest", "-ra", "-p", "no:cacheprovider", *tests)
     assert "not run" not in report
     assert int(re.search(r"(\d+) passed", report)[1]) > 80
@@ -77,6 +78,44 @@ def test_the_model_passes_its_own_tests(folder, monkeypatch):
         monkeypatch.setattr(f"{place}.default_engine", lambda: engine)
     runpy.run_path(str(folder / "3x3/tests/test_sfumato_3x3.py"))["test_filters_sets_the_width"]()
     assert {outcome.status for outcome in sfumato.check_plugin("3x3")} == {"passed"}
+
+
+def test_the_task_trains_exports_predicts_evaluates_and_reports(folder, tmp_path, cli, monkeypatch, rng):
+    """In this process too. A picture's number is 1000 plus the width of its bar."""
+    source = runpy.run_path(str(folder / "weigh/src/sfumato_weigh/task.py"))
+    registry = sfumato.Engine().registry
+    registry.add(source["WeighTask"], "sfumato-weigh", "1", "weigh")
+    monkeypatch.setitem(vars(sfumato.default_engine()), "registry", registry)
+    runpy.run_path(str(folder / "weigh/tests/test_sfumato_weigh.py"))["test_scores_by_hand"]()
+    assert {outcome.status for outcome in sfumato.check_plugin("weigh")} == {"passed"}
+
+    for name, count in ("old", 120), ("new", 20):
+        rows = [{"file": f"{n}.png", "value": 1000 + int(rng.integers(1, 16))} for n in range(count)]
+        for row in rows:
+            bar = (np.arange(16) < row["value"] - 1000) * 200 + rng.integers(0, 30, (16, 16))
+            sfumato.write_image(tmp_path / name / row["file"], bar.astype(np.uint8))
+        sfumato.Table(rows).save(tmp_path / name / "targets.csv")
+    model, said = tmp_path / "m.onnx", tmp_path / "said.csv"
+    options = (
+        "--task weigh --model filter-net --epochs 30 --set size=16 --set augment=0 --set filters=8 --json"
+    )
+    trained = json.loads(cli("train", tmp_path / "old", "-o", model, *options.split()).stdout)
+    assert trained["validation_rmse"] < 1
+    assert "Validation: rmse 0." in (tmp_path / "m.report.html").read_text()
+    assert cli("predict", model, tmp_path / "new", "-o", said).exit_code == 0
+    errors = np.subtract(
+        sfumato.read_table(said)["value"],
+        [rows[int(Path(f).stem)]["value"] for f in sfumato.read_table(said)["file"]],
+    )
+    for arguments in [model], [said, "--task", "weigh"]:
+        scores = json.loads(cli("evaluate", *arguments, tmp_path / "new", "--json").stdout)
+        assert scores["mae"] == pytest.approx(abs(errors).mean())
+        assert scores["mae"] < 1
+    change = sfumato.quantize(model, tmp_path / "old", tmp_path / "small.onnx", progress=False)
+    assert (change.scored_on, change.rmse_before) == (
+        "held-out",
+        pytest.approx(trained["validation_rmse"], abs=0.01),
+    )
 
 
 def test_they_run_from_the_command_line_and_in_graphs(installed, folder):

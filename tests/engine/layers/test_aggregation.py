@@ -4,7 +4,7 @@ import pytest
 import integrals
 import sfumato
 
-tf, keras = sfumato.load_tensorflow()
+tf, keras = sfumato.training.load_tensorflow()
 from sfumato.layers import OWA, Choquet, EntropyFusion, Sugeno  # noqa: E402
 
 

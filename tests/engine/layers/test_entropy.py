@@ -4,7 +4,7 @@ from scipy.stats import entropy
 
 import sfumato
 
-tf, _ = sfumato.load_tensorflow()
+tf, _ = sfumato.training.load_tensorflow()
 from sfumato.layers import EntropyFusion  # noqa: E402
 
 

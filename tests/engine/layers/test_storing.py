@@ -7,7 +7,7 @@ import pytest
 import sfumato
 from sfumato.runtime.sessions import open_session
 
-tf, keras = sfumato.load_tensorflow()
+tf, keras = sfumato.training.load_tensorflow()
 from sfumato.layers import OWA, Choquet, EntropyFusion, Sugeno  # noqa: E402
 from sfumato.layers.entropy import histograms  # noqa: E402
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -9,7 +10,9 @@ import PIL.Image
 import pytest
 
 import sfumato
+from sfumato.runtime import sessions
 from sfumato.runtime.inputs import in_batches
+from sfumato.runtime.probe import disagreement
 
 
 def test_arrays_pil_images_and_paths_of_mixed_sizes(colours, tmp_path):
@@ -129,38 +132,92 @@ def test_mixed_sizes_are_batched_and_keep_their_order():
 
 
 @pytest.fixture
-def pretend_gpu(monkeypatch):
-    """Sessions say that they are on CUDA. Returns what each was opened with, and each binding's device."""
-    seen = []
+def gpu(monkeypatch):
+    """A CUDA provider that computes on the CPU, and hands its outputs through ``gpu.distort``."""
+    state = SimpleNamespace(options=None, bound=[], distort=lambda output: output)
 
     class Binding(onnxruntime.IOBinding):
         def bind_output(self, name, device):
-            seen.append(device)
+            state.bound.append(device)
             super().bind_output(name, "cpu")
 
+        def copy_outputs_to_cpu(self):
+            return [state.distort(output) for output in super().copy_outputs_to_cpu()]
+
     class Session(onnxruntime.InferenceSession):
-        run = None
-
         def __init__(self, model, options, providers, **keywords):
-            seen.append(providers[0])
             super().__init__(model, options, ["CPUExecutionProvider"], **keywords)
-
-        def get_providers(self):
-            return ["CUDAExecutionProvider", "CPUExecutionProvider"]
+            if len(providers) > 1:
+                (name, state.options), self.run = providers[0], None
+                self.get_providers = lambda: [name, "CPUExecutionProvider"]
 
         def io_binding(self):
             return Binding(self)
 
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: Session.get_providers(None))
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("Failed to load something"))
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
-    return seen
+    sessions._say_once.cache_clear()
+    return state
 
 
-def test_on_cuda_each_batch_is_bound_and_tf32_is_off(colours, pretend_gpu, capsys):
+RED_AND_BLUE = [np.full((side, 2, 3), colour, np.uint8) for side, colour in [(2, (9, 0, 0)), (5, (0, 0, 9))]]
+
+
+def test_on_cuda_each_batch_is_bound_and_tf32_is_off(colours, gpu, capsys):
     predictor = sfumato.Predictor(colours)
-    images = [np.full((side, 2, 3), colour, np.uint8) for side, colour in [(2, (9, 0, 0)), (5, (0, 0, 9))]]
-    assert (predictor.device, predictor.predict(images * 2).labels) == ("cuda", ["=red", "blue"] * 2)
-    (provider, options), *bound = pretend_gpu
-    assert (provider, options["use_tf32"], bound) == ("CUDAExecutionProvider", "0", ["cuda", "cuda"])
-    assert capsys.readouterr().out == ""
+    gpu.bound.clear()
+    assert (predictor.device, predictor.predict(RED_AND_BLUE * 2).labels) == ("cuda", ["=red", "blue"] * 2)
+    assert (gpu.options["use_tf32"], gpu.bound) == ("0", ["cuda", "cuda"])
+    assert capsys.readouterr() == ("", "")
+
+
+def without_cudnn(_output):
+    raise RuntimeError("libcudnn.so.9:\ncannot open shared object file")
+
+
+@pytest.mark.parametrize(
+    ("distort", "cause"),
+    [
+        (lambda output: output[:, ::-1], "differ from the CPU's"),
+        (lambda output: output[[0] * len(output)], "differ from the CPU's"),
+        (lambda output: output * np.nan, "differ from the CPU's"),
+        (lambda output: output[:1], "shape"),
+        (without_cudnn, "libcudnn.so.9: cannot open"),
+    ],
+)
+def test_a_device_that_lies_or_fails_is_not_used(colours, gpu, distort, cause, capsys):
+    gpu.distort = distort
+    predictor, _ = sfumato.Predictor(colours), sfumato.Predictor(colours)
+    assert (predictor.device, predictor.predict(RED_AND_BLUE).labels) == ("cpu", ["=red", "blue"])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    with pytest.raises(sfumato.SfumatoError, match=cause):
+        sfumato.Predictor(colours, "cuda")
+
+
+def test_a_detector_checks_its_device_too(gpu, tmp_path, rng):
+    path, image = (
+        sfumato.export_detector("sobel", tmp_path / "e.onnx"),
+        rng.integers(0, 256, (9, 9), np.uint8),
+    )
+    gpu.distort = lambda edges: edges[:, ::-1]
+    found = sfumato.detect(image, "onnx", path=path, device="auto")
+    np.testing.assert_allclose(found, sfumato.detect(image, "sobel"), atol=1e-3)
+
+
+def test_a_sure_classifier_cannot_hide_a_wrong_picture():
+    def sure(logit):
+        return lambda batch: np.tile(np.float32([1, np.exp(logit)]), (len(batch), 1))
+
+    assert disagreement(sure(-20.01), sure(-20), True, False) is None
+    assert "factor of 2.7" in disagreement(sure(-21), sure(-20), True, False)
+
+
+def test_a_gpu_that_runs_out_of_memory_says_so(colours, gpu):
+    def exhausted(_output):
+        raise RuntimeError("CUDA failure 2: out of memory")
+
+    predictor, gpu.distort = sfumato.Predictor(colours, "cuda"), exhausted
+    with pytest.raises(sfumato.InputError, match="not enough memory to run the model on 2x2"):
+        predictor.predict(RED_AND_BLUE)

@@ -8,10 +8,11 @@ import onnxruntime
 import pytest
 
 import sfumato
-from cuda_kernels import without_cuda_kernel
+from cuda_kernels import host_copies, without_cuda_kernel
 from sfumato.export.verified import image_graph
 from sfumato.training.network import Network
 from sfumato.training.preprocessing import Preprocessing
+from surveyed import classifying
 
 FUZZY = [f"fuzzy-{g}{form}" for g in ("sobel", "prewitt", "mg") for form in ("", "-monotone", "-type2")]
 
@@ -25,7 +26,7 @@ def test_every_input_has_cuda_kernels(name):
 def test_the_networks_have_cuda_kernels(compact):
     assert without_cuda_kernel(onnx.load(compact.path)) == set()
     model = sfumato.default_engine().create("model", "cnn-i")
-    assert without_cuda_kernel(Network(model, (50, 50, 3), 2, seed=0).to_onnx()) == set()
+    assert without_cuda_kernel(Network(model, classifying(1, 1), (50, 50, 3), seed=0).to_onnx()) == set()
 
 
 def test_the_check_finds_what_cuda_lacks():
@@ -33,7 +34,8 @@ def test_the_check_finds_what_cuda_lacks():
     small = graph.op("Resize", rgb, "", "", np.array([1, 4, 4, 3]), mode="linear", antialias=1)
     graph.output("out", graph.op("Max", small, np.uint8(1)), np.uint8, None)
     assert without_cuda_kernel(graph.to_model("t")) == {
-        "antialiased Resize with channels last",
+        "antialiased Resize on UINT8",
+        "linear Resize with channels last",
         "Max on UINT8",
     }
 
@@ -67,6 +69,12 @@ def test_no_stage_leaves_the_gpu(gpu, tmp_path):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "placed.onnx")
     onnxruntime.InferenceSession(gpu.path, options, ["CUDAExecutionProvider"])
-    assert [
-        node.name for node in onnx.load(tmp_path / "placed.onnx").graph.node if "Memcpy" in node.op_type
-    ] == []
+    assert host_copies(onnx.load(tmp_path / "placed.onnx").graph) == []
+
+
+def test_copies_to_the_host_are_found_inside_subgraphs():
+    body = onnx.helper.make_graph(
+        [onnx.helper.make_node("MemcpyToHost", ["a"], ["b"], "copy")], "body", [], []
+    )
+    branch = onnx.helper.make_node("If", ["c"], [], then_branch=body, else_branch=body)
+    assert host_copies(onnx.helper.make_graph([branch], "outer", [], [])) == ["copy", "copy"]

@@ -5,12 +5,12 @@ import PIL.Image
 import pytest
 
 import sfumato
-from sfumato.training.augmentation import random_colours
+from sfumato.training import FitOptions, ImageBatches, Network, Prepared, fit
+from sfumato.training.batches import Store, random_colours
 from sfumato.training.checkpoints import Checkpoint
-from sfumato.training.dataset import Examples
-from sfumato.training.fitting import Epoch, can_choose_epoch, fit, kept_epoch, predict
-from sfumato.training.network import Network
-from sfumato.training.store import Store
+from sfumato.training.fitting import Epoch, kept_epoch
+from sfumato.training.image_learner import ImageLearner, can_choose_epoch
+from surveyed import classifying
 
 
 class Layered(sfumato.Model):
@@ -81,7 +81,7 @@ def test_an_interrupted_training_ends_with_the_same_weights(bars, own, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
 
 
-@pytest.mark.parametrize("changed", ["nothing", "rule file", "model's code", "picture"])
+@pytest.mark.parametrize("changed", ["nothing", "rule file", "model's code", "loss", "picture"])
 def test_no_training_resumes_after_a_change_that_its_parameters_hide(
     draw, own, tmp_path, monkeypatch, changed
 ):
@@ -90,8 +90,8 @@ def test_no_training_resumes_after_a_change_that_its_parameters_hide(
     rules = tmp_path / "rules.yaml"
     rules.write_text((files("sfumato_plugins.fuzzy_systems") / "rules/fuzzy-sobel.yaml").read_text())
     # Neither the export nor the epochs are needed to tell whose checkpoint it is.
-    monkeypatch.setattr("sfumato.training.train.verified_detector_graph", lambda *_: None)
-    monkeypatch.setattr(sfumato.TrainedModel, "verified_parts", lambda _: None)
+    monkeypatch.setattr("sfumato.training.learner.verified_detector_graph", lambda *_: None)
+    monkeypatch.setattr(ImageLearner, "_verified_file", lambda _: None)
 
     def stop(*arguments):
         raise KeyboardInterrupt(next(a for a in arguments if isinstance(a, Checkpoint)))
@@ -101,13 +101,15 @@ def test_no_training_resumes_after_a_change_that_its_parameters_hide(
             sfumato.train(tmp_path / "data", "layered", rules, engine=own, output=tmp_path / "m.onnx")
         return stopped.value.args[0]
 
-    monkeypatch.setattr("sfumato.training.classification.fit", stop)
+    monkeypatch.setattr("sfumato.training.image_learner.fit", stop)
     checkpoint().save([], [])
     if changed == "rule file":
         rules.write_text(rules.read_text().replace("gaussian(4.5, 4.75)", "gaussian(4.5, 2)"))
     elif changed == "model's code":
         monkeypatch.setattr(Layered, "build", Fixed.build)
         monkeypatch.setattr(Layered, "features", Fixed.features)
+    elif changed == "loss":
+        monkeypatch.setattr(Layered, "loss", lambda self, targets, logits: logits**2)
     elif changed == "picture":
         draw(tmp_path / "data/across", 1)
     assert (checkpoint().load() is not None) == (changed == "nothing")
@@ -131,14 +133,17 @@ def test_a_checkpoint_serves_only_its_own_run(tmp_path, monkeypatch):
 def test_the_best_epoch_is_kept(engine):
     # The validation labels are the opposite of the training ones, so each epoch is worse than the last.
     inputs, rows = np.arange(2, dtype=np.float32).reshape(2, 1, 1, 1), np.arange(2)
-    model = engine.create("model", "linear", {"size": 1, "augment": 0, "schedule": "constant"})
-    network, validation = Network(model, (1, 1, 1), 2, seed=0), Examples(inputs, rows, 1 - rows)
-    history = fit(network, model, Examples(inputs, rows, rows), validation, 0, progress=False)
-    brier = np.square(predict(network, validation, 2) - np.eye(2)[1 - rows]).sum(axis=1).mean()
+    model = engine.create(
+        "model", "linear", {"size": 1, "augment": 0, "schedule": "constant", "precision": "float32"}
+    )
+    task = classifying(1, 1)
+    network, validation = Network(model, task, (1, 1, 1), seed=0), Prepared(inputs, rows, 1 - rows)
+    history = fit(network, ImageBatches(model, Prepared(inputs, rows, rows), validation), FitOptions())
+    brier = np.square(network.outputs(inputs) - np.eye(2)[1 - rows]).sum(axis=1).mean()
     assert brier == pytest.approx(history[0].validation_brier, abs=1e-6)
     assert brier < history[-1].validation_brier - 0.05
-    assert kept_epoch(model.changed(keep="last"), history) == 12
-    assert kept_epoch(model, [Epoch(1, 1, None, None, 1)] * 3) == 3
+    assert kept_epoch(model.changed(keep="last"), task, history) == 12
+    assert kept_epoch(model, task, [Epoch(validation_brier=None)] * 3) == 3
 
 
 @pytest.mark.parametrize(
@@ -172,9 +177,10 @@ def test_a_rare_class_counts_as_much_as_a_common_one(engine, balance, expected):
     model = engine.create(
         "model", "linear", {"size": 1, "epochs": 60, "learning_rate": 0.2, "balance": balance}
     )
-    network, examples = Network(model, (1, 1, 1), 2, seed=0), Examples(inputs, np.arange(50), targets)
-    fit(network, model, examples, examples.sample(0), 0, progress=False)
-    assert predict(network, examples, 50)[0, 1] == pytest.approx(expected, abs=0.03)
+    task = classifying(45, 5)
+    network, examples = Network(model, task, (1, 1, 1), seed=0), Prepared(inputs, np.arange(50), targets)
+    fit(network, ImageBatches(model, examples), FitOptions())
+    assert network.outputs(inputs)[0, 1] == pytest.approx(expected, abs=0.03)
 
 
 def test_mirror_images_stay_apart_with_three_images_a_class(engine, tmp_path, rng):
@@ -190,13 +196,14 @@ def test_mirror_images_stay_apart_with_three_images_a_class(engine, tmp_path, rn
 @pytest.mark.parametrize("augment", [0, 1])
 def test_fixed_features_stay_fixed_and_are_exported(bars, own, augment, tmp_path):
     trained = sfumato.train(bars, "fixed", engine=own, augment=augment, validation=0.3, progress=False)
-    untrained = Network(Fixed(), (12, 12, 3), 2, seed=0)
+    untrained = Network(Fixed(), trained.task, (12, 12, 3), seed=0)
     np.testing.assert_array_equal(
         trained.network.features.get_weights()[0], untrained.features.get_weights()[0]
     )
-    files = [trained.dataset.files[row].file.path for row in trained.dataset.validation.rows]
+    files = [pair.image.path for pair in trained.dataset.part("val")]
     exported = sfumato.Predictor(trained.export(tmp_path / "m.onnx")).predict(files)
-    np.testing.assert_allclose(exported.probabilities, trained.held_out["validation"], atol=1e-3)
+    scored = [answer["p(dówn)"] for answer in trained.answers("val")]
+    np.testing.assert_allclose(exported.probabilities[:, 1], scored, atol=1e-3)
     assert trained.validation_accuracy == 1
 
 

@@ -4,8 +4,9 @@ import pytest
 
 import sfumato
 from sfumato.runtime.sessions import open_session
-from sfumato.training.augmentation import random_transforms
 from sfumato.training.backend import load_tensorflow
+from sfumato.training.batches import random_transforms
+from sfumato.training.fitting import as_floats
 from sfumato.training.preprocessing import Preprocessing
 
 SHAPES = [
@@ -38,7 +39,7 @@ def test_training_and_export_see_the_same_input(name, threads, rng):
     session = open_session(preprocessing.to_model().SerializeToString(), threads=threads)
     for shape in SHAPES:
         batch = rng.integers(0, 256, (2, *shape, 3), np.uint8)
-        expected = [sfumato.to_float(preprocessing.prepare(preprocessing.resize(image))) for image in batch]
+        expected = [as_floats(preprocessing.of_image(image)) for image in batch]
         np.testing.assert_allclose(session.run(None, {"image": batch})[0], expected, atol=1e-4)
 
 

@@ -9,6 +9,7 @@ from cuda_kernels import without_cuda_kernel
 from sfumato.export.integer_paths import rectify_before_pooling, widen_first_convolution
 from sfumato.runtime.sessions import open_session
 from sfumato.training.network import Network
+from surveyed import classifying
 
 
 @pytest.mark.parametrize(("precision", "most"), [("int8", 0.35), ("fp16", 0.55)])
@@ -46,14 +47,15 @@ def test_training_can_write_int8_at_once(bars, engine, tmp_path):
     trained = sfumato.train(
         bars, "linear", engine=engine, validation=0, output=path, quantize="int8", progress=False
     )
-    assert trained.quantization[:3] == ("int8", "training", 60)
+    change = trained.quantization
+    assert (change.precision, change.scored_on, change.images) == ("int8", "training", 60)
     files = sorted(bars.glob("*/*.png"))
     right = np.equal(sfumato.Predictor(path).predict(files).labels, [file.parent.name for file in files])
     assert right.mean() == trained.quantization.accuracy_after
 
 
 def test_mistakes_are_refused_and_the_model_survives(compact, bars, draw, tmp_path):
-    with pytest.raises(sfumato.UsageError, match="the model itself"):
+    with pytest.raises(sfumato.UsageError, match="would replace the input"):
         sfumato.quantize(compact.path, bars, compact.path)
     with pytest.raises(sfumato.UsageError, match="did you mean 'int8'"):
         sfumato.quantize(compact.path, bars, tmp_path / "m.onnx", "int4")
@@ -64,7 +66,9 @@ def test_mistakes_are_refused_and_the_model_survives(compact, bars, draw, tmp_pa
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_the_rewrites_for_int8_change_no_answer(channels, rng):
-    network = Network(sfumato.default_engine().create("model", "cnn-i"), (50, 50, channels), 3, seed=0)
+    network = Network(
+        sfumato.default_engine().create("model", "cnn-i"), classifying(1, 1, 1), (50, 50, channels), seed=0
+    )
     model, batch = network.to_onnx(), rng.random((2, 50, 50, channels), np.float32)
     rectify_before_pooling(model.graph)
     widen_first_convolution(model.graph)
@@ -73,4 +77,4 @@ def test_the_rewrites_for_int8_change_no_answer(channels, rng):
     ]
     assert layers[:7] == ["MatMul", "Conv", "Relu", "MaxPool", "Conv", "Relu", "MaxPool"]
     (found,) = open_session(model.SerializeToString()).run(None, {model.graph.input[0].name: batch})
-    np.testing.assert_allclose(found, network.probabilities(batch), atol=1e-6)
+    np.testing.assert_allclose(found, network.outputs(batch), atol=1e-6)

@@ -7,8 +7,8 @@ import PIL.Image
 import pytest
 
 import sfumato
+from sfumato.training import learner_for
 from sfumato.training.backend import load_tensorflow
-from sfumato.training.settings import configure
 
 
 @pytest.mark.parametrize("detector", [None, "grey", "fuzzy-sobel"])
@@ -62,9 +62,9 @@ def test_a_detector_with_no_onnx_form_trains_but_does_not_export(bars, engine, t
 
 def test_parameters_reach_their_owner(engine):
     settings = {"model.size": "20", "detector.size": "3", "gain": "2", "flip": "true"}
-    model, preprocessing = configure(engine, "linear", "brightness", settings)
-    assert (model.size, model.flip) == (20, True)
-    assert preprocessing.detector.parameters == {"size": 3, "gain": 2}
+    learner = learner_for("linear", "brightness", settings=settings, engine=engine)
+    assert (learner.model.size, learner.model.flip) == (20, True)
+    assert learner.input_detector.parameters == {"size": 3, "gain": 2}
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,9 @@ def test_evaluate_scores_a_model_or_its_predictions(compact, bars, cli, tmp_path
 
 
 def test_the_report_shows_the_mistakes_and_keeps_names_as_text(engine, draw, compact, tmp_path):
-    assert "Validation: 100.0% of 12 images" in compact.path.with_suffix(".report.html").read_text("utf-8")
+    assert "Validation: accuracy 100.0% on 12 images" in compact.path.with_suffix(".report.html").read_text(
+        "utf-8"
+    )
     for split, count in [("train", 8), ("val", 2)]:
         draw(tmp_path / split / "a&b $x^$", count)
         draw(tmp_path / split / "down", count, across=False)
@@ -131,6 +133,6 @@ def test_the_report_shows_the_mistakes_and_keeps_names_as_text(engine, draw, com
         .report(tmp_path / "r.html")
         .read_text()
     )
-    assert "Validation: 80.0% of 5 images" in page
+    assert "Validation: accuracy 80.0% on 5 images" in page
     assert "0.png taken for a&amp;b $x^$" in page
-    assert (page.count("data:image/png"), page.count("data:image/jpeg")) == (4, 1)
+    assert (page.count("data:image/png"), page.count("data:image/jpeg")) == (5, 1)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -47,7 +48,7 @@ def folder(tmp_path_factory):
 def test_the_file_holds_the_arrays_and_the_parameters(engine, folder, tmp_path):
     path, image = tmp_path / "any.name", np.arange(256, dtype=np.uint8)[None]
     trained = sfumato.train(folder, "lookup", task="edges", bins=4, output=path, engine=engine)
-    assert (trained.summary["images"], trained.summary["validation_images"]) == (3, 2)
+    assert [trained.summary["images"][split] for split in ("train", "validation", "test")] == [3, 2, 0]
     loaded = engine.detector(path)
     assert loaded.bins == engine.detector("lookup", weights=path).bins == 4
     assert all(name.startswith("train") for name in loaded.learned["names"])
@@ -60,36 +61,34 @@ def test_the_file_holds_the_arrays_and_the_parameters(engine, folder, tmp_path):
 
 
 def test_a_detector_that_was_never_saved_can_be_rebuilt_from_its_parameters(engine, folder):
-    detector = sfumato.train(folder, detector="lookup", task="edges", validation=0, engine=engine).detector
+    detector = sfumato.train(folder, "lookup", validation=0, engine=engine).detector
     assert np.array_equal(
         engine.create("detector", "lookup", detector.parameters).learned["rates"], detector.learned["rates"]
     )
 
 
 def test_a_share_is_held_out_if_there_is_no_val_folder(engine, tmp_path):
-    trained = sfumato.train_detector(write_discs(tmp_path, {"": 5}), "lookup", validation=0.4, engine=engine)
-    assert (len(trained.detector.learned["names"]), trained.summary["validation_images"]) == (3, 2)
+    trained = sfumato.train(write_discs(tmp_path, {"": 5}), "lookup", validation=0.4, engine=engine)
+    assert (len(trained.detector.learned["names"]), trained.summary["images"]["validation"]) == (3, 2)
 
 
 def test_a_retrained_file_is_read_again(engine, folder, tmp_path):
     for bins in (4, 16):
-        sfumato.train_detector(
-            folder, "lookup", bins=bins, validation=0, output=tmp_path / "a.npz", engine=engine
-        )
+        sfumato.train(folder, "lookup", bins=bins, validation=0, output=tmp_path / "a.npz", engine=engine)
         assert len(engine.detector(tmp_path / "a.npz").learned["rates"]) == bins
 
 
 def test_faults_are_found_before_training(engine, tmp_path):
     root = write_discs(tmp_path / "set", {"": 2})
     with pytest.raises(sfumato.UsageError, match=r"ends in \.npz"):
-        sfumato.train_detector(root, "lookup", output=tmp_path / "a.onnx", engine=engine)
+        sfumato.train(root, "lookup", output=tmp_path / "a.onnx", engine=engine)
     with pytest.raises(sfumato.UsageError, match="cannot be trained"):
-        sfumato.train_detector(root, "sobel")
+        sfumato.train(root, "sobel")
     with pytest.raises(sfumato.UsageError, match="has not been trained"):
         engine.detect(np.zeros((4, 4), np.uint8), "lookup")
     sfumato.write_image(root / "images/1.png", np.zeros((9, 9), np.uint8))
     with pytest.raises(sfumato.InputError, match="is 64x48, but its image is 9x9"):
-        sfumato.train_detector(root, "lookup", engine=engine)
+        sfumato.train(root, "lookup", engine=engine)
 
 
 def test_bad_files_are_refused_by_name(tmp_path):
@@ -108,3 +107,21 @@ def test_bad_files_are_refused_by_name(tmp_path):
             archive.writestr("sfumato-detector.json", json.dumps({"version": version}))
     refused("newer.npz", "version 2")
     refused("pickled.npz", "allow_pickle")
+
+
+def test_copies_of_a_picture_are_never_held_out_from_each_other(engine, tmp_path):
+    root = write_discs(tmp_path, {"": 5})
+    for path in list(root.glob("*/*")):
+        for copy in "abc":
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, path.with_stem(f"{copy}{path.stem}"))
+    trained = sfumato.train(root, "lookup", validation=0.4, engine=engine)
+    learned = {name[-5] for name in trained.detector.learned["names"]}
+    held_out = {pair.name[-5] for pair in trained.dataset.part("val")}
+    assert (len(learned), len(held_out), learned & held_out) == (3, 2, set())
+
+
+def test_the_suffix_of_the_output_never_chooses_the_model(folder, tmp_path):
+    with pytest.raises(sfumato.UsageError, match=r"learned-edges is stored as arrays.*--model"):
+        sfumato.train(folder, task="edges", output=tmp_path / "m.onnx")
+    with pytest.raises(sfumato.UsageError, match="edge-net is a network"):
+        sfumato.train(folder, "edge-net", output=tmp_path / "m.npz")

@@ -78,7 +78,7 @@ def test_the_shipped_file_is_small_and_is_the_models_network(tall):
     detector, model = ENGINE.detector("edge-net"), ENGINE.create("model", "edge-net")
     assert detector.file.stat().st_size < 1_000_000
     assert (detector.halo, detector.alignment) == (model.halo, model.stride)
-    sfumato.load_tensorflow()
+    sfumato.training.load_tensorflow()
     network = model.build((None, None, 3), 1)
     network.set_weights(named_weights(onnx.load(detector.file), network.get_weights()))
     padded = np.pad(sfumato.to_float(tall[None, :80, :48]), [(0, 0), (8, 8), (8, 8), (0, 0)], "reflect")
@@ -101,7 +101,10 @@ def test_files_that_are_no_edge_detector_are_named(tmp_path):
     with pytest.raises(sfumato.InputError, match=r"cut\.onnx: ONNX Runtime cannot load"):
         ENGINE.detector(tmp_path / "cut.onnx")
     model = ENGINE.detector("edge-net").onnx_model()
-    next(entry for entry in model.metadata_props if entry.key == "task").value = "classify"
+    model.graph.node.append(onnx.helper.make_node("Flatten", ["edges"], ["values"]))
+    model.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("values", onnx.TensorProto.FLOAT, ["N", None])
+    )
     onnx.save(model, tmp_path / "classes.onnx")
     with pytest.raises(sfumato.UsageError, match=r"classes\.onnx does not find edges"):
         ENGINE.detector(tmp_path / "classes.onnx")

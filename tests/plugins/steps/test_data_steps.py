@@ -106,3 +106,13 @@ def test_split_train_predict_and_export(shop, rng):
     shares = sfumato.Predictor(graph.export("chain.onnx")).predict([Path("data", row["file"])]).probabilities
     assert shares[0, 0] == pytest.approx(row["p(dark)"], abs=1e-3)
     assert sfumato.Predictor("m.onnx").labels == ["dark", "light"]
+
+
+def test_split_keeps_copies_in_other_formats_together(tmp_path, rng):
+    for number in range(6):
+        image = rng.integers(0, 256, (5, 5), np.uint8)
+        for suffix, copy in ("png", image), ("bmp", image), ("tif", np.dstack([image] * 3)):
+            sfumato.write_image(tmp_path / f"{number}.{suffix}", copy)
+    step = sfumato.default_engine().create("step", "split", {"part": "test", "test": 0.5})
+    stems = [file.path.stem for file in step.run(sfumato.Images.find(tmp_path)).files]
+    assert (len(stems), len(set(stems))) == (9, 3)

@@ -13,6 +13,7 @@ from sfumato.kit.checks import (
     models,
     optimizers,
     rule_bases,
+    tasks,
     tiling,
     trainable,
     words,
@@ -40,6 +41,8 @@ def _of_loaded(subject: Subject) -> list[Check]:
         return rule_bases.CHECKS if isinstance(plugin, Path) else words.CHECKS
     if kind == "optimizer":
         return [declarations.parameters, *optimizers.CHECKS]
+    if kind == "task":
+        return [declarations.parameters, *tasks.CHECKS]
     if kind == "model":
         return [declarations.parameters, *models.CHECKS, *[models.tiling] * issubclass(plugin, DenseModel)]
     if issubclass(plugin, Detector):

@@ -1,11 +1,12 @@
 """Checks of models. Nothing is trained."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.dense_model import DenseModel
+from sfumato.contracts.task import DenseTask, Task
 from sfumato.errors import InputError
 from sfumato.export.verified import image_graph, probes, verify
 from sfumato.images.convert import to_float
@@ -15,18 +16,20 @@ from sfumato.kit.checks.tiling import side_for, tiles
 from sfumato.training.backend import load_tensorflow, traced
 from sfumato.training.dense.network import DenseNetwork
 from sfumato.training.network import Network
+from sfumato.training.train import task_of
 
 
-class _Logits:
-    """Stands in for a dense task's objective."""
+class _Maps(DenseTask):
+    """Stands in for a dense model's task, so that nothing but the plugin's own layers touches the image."""
 
-    task = "edges"  # so that nothing but the plugin's own layers touches the image
+    blends = True
 
-    def __init__(self, classes: int) -> None:
-        self.classes = classes
-
-    def maps(self, logits: Any) -> Any:
+    def finish(self, logits: Any) -> Any:
         return load_tensorflow()[0].sigmoid(logits)
+
+
+class _Classes(Task):
+    softmax = True
 
 
 def _build(subject: Subject, other_input: bool = False) -> Any:
@@ -36,10 +39,13 @@ def _build(subject: Subject, other_input: bool = False) -> Any:
         model.fetch()
     except InputError as error:
         raise CannotRun(" ".join(str(error).split())) from None
-    classes = 1 if model.task == "edges" else 3 + other_input
+    task = subject.engine.registry.find(task_of(subject.engine, type(model)), "task").load()
+    facts = {"labels": list("abcd"[: 3 + other_input]) if task.softmax else []}
     if isinstance(model, DenseModel):
-        return DenseNetwork(model, cast(Any, _Logits(classes)), 3 + other_input, seed=0)
-    return Network(model, (model.size, model.size, 1 if other_input else 3), classes, seed=0)
+        return DenseNetwork(model, _Maps().knowing(facts), 3 + other_input, seed=0)
+    return Network(
+        model, _Classes().knowing(facts), (model.size, model.size, 1 if other_input else 3), seed=0
+    )
 
 
 def _batch(subject: Subject) -> NDArray[np.uint8]:
@@ -99,7 +105,7 @@ def export(subject: Subject) -> None:
         verify(graph, lambda images: network.maps(to_float(images)), probes(list(batch))[:-1], subject.name)
     else:
         graph.output("result", graph.embed(network.to_onnx(), scaled), np.float32, None)
-        verify(graph, network.probabilities, [batch, batch[:1]], subject.name)
+        verify(graph, network.outputs, [batch, batch[:1]], subject.name)
 
 
 @check("Make halo half the receptive field, or None; stride is the coarsest step between features.")

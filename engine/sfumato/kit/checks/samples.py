@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sfumato.contracts.detector import Example
 from sfumato.contracts.results import Table
+from sfumato.datasets.dataset import Example
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey
 from sfumato.images.writing import write_image

@@ -1,4 +1,9 @@
-"""Random crops, turned, zoomed and recoloured."""
+"""The batches of a dense network: random crops, turned, zoomed and recoloured."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -6,12 +11,100 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.images.convert import GREY_WEIGHTS
+from sfumato.training.backend import load_tensorflow
+from sfumato.training.fitting import Batch, own_augmentation
 
+Planes = NDArray[np.uint8]
+"""``[H, W, channels + 1]``: a network's input, then the target plus 1, which leaves 0 for no truth."""
+
+# With crops unset: how often an epoch covers each image, and its fewest and most crops.
+_COVERINGS, _FEWEST_CROPS, _MOST_CROPS = 6, 128, 2000
+_VALIDATION_CROPS = 400
+# With balance, this share of the crops is placed on a class, and each class is as likely as any other.
+_AIMED_SHARE = 0.3
+_PLACES = 32
+# Where the augmentation settles, it fades to this share.
+_FAINTEST = 0.25
 # The largest changes at strength 1. Zoom, stretch, saturation and contrast are logarithms.
 _TILT, _ZOOM, _STRETCH = 0.2, 0.45, 0.15
 _SATURATION, _CONTRAST, _BRIGHTNESS, _HUE, _GREY_SHARE = 0.5, 0.35, 0.12, 0.05, 0.1
 # A crop may hang over the border by this share, or the rim of an image would seldom be seen.
 _OVERHANG = 0.2
+
+
+class CropBatches:
+    """What ``fit`` needs to train on crops. ``blends`` says whether targets may be interpolated."""
+
+    pooled = False
+
+    def __init__(
+        self, model: DenseModel, blends: bool, train: Sequence[Planes], validation: Sequence[Planes] = ()
+    ) -> None:
+        plain = model.changed(augment=0, flip=False, quarter_turns=False, balance=False)
+        self._train, self._validation = _Crops(train, model, blends), _Crops(validation, plain, blends)
+        self._model, self.weight_decay = model, model.weight_decay
+        self.size = self._train.count if model.crops else max(self._train.count, _FEWEST_CROPS)
+
+    def training(self, epoch: int, epochs: int, rng: np.random.Generator) -> Iterator[Batch]:
+        left, settle = (epochs - epoch + 1) / epochs, self._model.settle
+        strength = max(_FAINTEST, left / settle) if left < settle else 1
+        for inputs, targets, *colours in self._train.drawn(self.size, rng, strength):
+            yield *own_augmentation(self._model, inputs, targets, rng), *colours
+
+    def validation(self) -> Iterator[Batch]:
+        count = min(self._validation.count, _VALIDATION_CROPS)
+        return self._validation.drawn(count, np.random.default_rng(0), 1)
+
+    def changed(self, inputs: Any, *changes: Any) -> Any:
+        tf, _ = load_tensorflow()
+        (matrices, offsets), (_, height, width, channels) = changes, inputs.shape
+        pixels = tf.reshape(inputs, (-1, height * width, channels)) @ matrices + offsets
+        return tf.reshape(tf.clip_by_value(pixels, 0, 1), (-1, height, width, channels))
+
+
+class _Crops:
+    def __init__(self, images: Sequence[Planes], model: DenseModel, blends: bool) -> None:
+        self._images, self._model, self._blends = images, model, blends
+        areas = [math.prod(planes.shape[:2]) for planes in images]
+        counts = [model.crops or round(_COVERINGS * max(1, area / model.size**2)) for area in areas]
+        self._rows = np.arange(len(images)) if model.crops else np.repeat(np.arange(len(images)), counts)
+        self.count = sum(counts) if model.crops else min(sum(counts), _MOST_CROPS)
+        self._places = _places_by_class(images) if model.balance and not blends else []
+
+    def drawn(self, count: int, rng: np.random.Generator, strength: float) -> Iterator[Batch]:
+        """Inputs, targets, and the matrices and offsets that recolour the inputs."""
+        model = self._model.changed(augment=self._model.augment * strength)
+        order = rng.permutation(np.resize(rng.permutation(self._rows), count))
+        for start in range(0, count, model.batch_size):
+            chosen = np.take(order, range(start, start + model.batch_size), mode="wrap")
+            crops = [self._crop(row, model, rng) for row in chosen]
+            inputs, targets = map(np.stack, zip(*crops, strict=True))
+            colours = random_colours(len(chosen), inputs.shape[-1], model.augment, rng)
+            yield inputs, targets.astype(np.float32) - 1, *colours
+
+    def _crop(self, row: int, model: DenseModel, rng: np.random.Generator) -> tuple[Planes, Planes]:
+        around = None
+        if self._places and rng.random() < _AIMED_SHARE:
+            place = rng.choice(self._places[rng.integers(len(self._places))])
+            row, around = place[0], place[1:]
+        return random_crop(self._images[row], model, self._blends, rng, around)
+
+
+def areas_of(planes: Planes) -> NDArray[np.intp]:
+    """How many pixels have each target."""
+    return np.bincount(planes[..., -1].ravel(), minlength=256)[1:]
+
+
+def _places_by_class(images: Sequence[Planes]) -> list[NDArray[np.intp]]:
+    """For each class, rows of (image, x, y): a few of its pixels in every image that has it."""
+    places = defaultdict(list)
+    for row, planes in enumerate(images):
+        target = np.ascontiguousarray(planes[..., -1])
+        for number in np.flatnonzero(areas_of(planes)):
+            pixels = np.flatnonzero(target == number + 1)
+            down, across = np.divmod(pixels[np.arange(_PLACES) * len(pixels) // _PLACES], target.shape[1])
+            places[number].append(np.column_stack([np.full(_PLACES, row), across, down]))
+    return [np.concatenate(rows) for rows in places.values()]
 
 
 def random_crop(
@@ -21,7 +114,7 @@ def random_crop(
     rng: np.random.Generator,
     around: NDArray[np.intp] | None = None,
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """A square of an example's input and of its target, moved alike. Outside the image, the target is 0.
+    """A square of an image's input and of its target, moved alike. Outside the image, the target is 0.
 
     ``around`` is a pixel (x, y) that it should hold.
     """

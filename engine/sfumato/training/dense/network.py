@@ -1,20 +1,21 @@
 """A dense model's Keras network: building it, running it at any size and converting it to ONNX."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.dense_model import DenseModel
-from sfumato.errors import PluginError, SfumatoError
-from sfumato.export.graph import OPSET, OnnxGraph
-from sfumato.registry.entry import describe_failure
-from sfumato.training.backend import building, load_tensorflow, quiet
-from sfumato.training.dense.mask_head import add_probabilities, split_head
-from sfumato.training.dense.objective import Objective
+from sfumato.contracts.task import DenseTask
+from sfumato.errors import PluginError
+from sfumato.export.graph import OnnxGraph
+from sfumato.training.backend import load_tensorflow, traced
+from sfumato.training.dense.probabilities import add_probabilities, split_head
 from sfumato.training.dense.scale import enlarged, enlarged_onnx, fix_doublings, shrunk, shrunk_onnx
 from sfumato.training.dense.weights import name_weights, weight_name
+from sfumato.training.network import building_layers, built, converted, finished
 
 # A network is least sure at the rim of its input, so the rim is put outside the image.
 _MARGIN = 8
@@ -25,23 +26,27 @@ _SOFTENING = (1 / 12, 10 / 12, 1 / 12)
 
 class DenseNetwork:
     def __init__(
-        self, model: DenseModel, objective: Objective, channels: int, seed: int, policy: str = "float32"
+        self, model: DenseModel, task: DenseTask, channels: int, seed: int, policy: str = "float32"
     ) -> None:
         tf, _ = load_tensorflow()
-        self.model, self.objective, self.shrink = model, objective, model.shrink or 1
-        self.softens = objective.task == "segment" and model.augment > 0
+        self.model, self.task, self.shrink = model, task, model.shrink or 1
+        self._channels, self._seed, self._policy = channels, seed, policy
+        self.softens = not task.blends and model.augment > 0
         self.signature = tf.TensorSpec((None, None, None, channels), tf.float32, "input")
-        name, side = type(model).__name__, 2 * model.stride
-        try:
-            with building(policy, seed):
-                self.keras = model.build((None, None, channels), objective.classes)
-                shape = tuple(self.keras(tf.zeros((1, side, side, channels))).shape[1:])
-        except SfumatoError:
-            raise
-        except Exception as error:
-            raise PluginError(f"{name}.build failed: {describe_failure(error)}") from error
-        if shape != (wanted := (side, side, objective.classes)):
+        side = 2 * model.stride
+        with building_layers(model, (None, None, channels), policy, seed):
+            self.keras = self.head = built(model, (None, None, channels), task.outputs)
+            logits = self.keras(tf.zeros((1, side, side, channels)))
+        if (shape := tuple(logits.shape[1:])) != (wanted := (side, side, task.outputs)):
+            name = type(model).__name__
             raise PluginError(f"{name} gives shape {shape} for a {side}x{side} image, not {wanted}")
+        self.depth = tuple(finished(task, logits).shape[3:])
+        """The shape of each pixel's output."""
+
+    def in_precision(self, policy: str) -> "DenseNetwork":
+        if policy == self._policy:
+            return self
+        return DenseNetwork(self.model, self.task, self._channels, self._seed, policy)
 
     def maps(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         """The result for ``[N, H, W, channels]`` in 0..1."""
@@ -51,22 +56,20 @@ class DenseNetwork:
         """The same as ``maps``."""
         # ONNX Runtime pads planes row by row, and its convolutions want planes anyway.
         planes = graph.op("Transpose", inputs, perm=[0, 3, 1, 2])
-        planes = shrunk_onnx(graph, planes, self.signature.shape[3], self.shrink)
+        planes = shrunk_onnx(graph, planes, self._channels, self.shrink)
         sides = graph.op("Shape", planes, start=2)
         padded = graph.op("Transpose", self._padded_onnx(graph, planes, sides), perm=[0, 2, 3, 1])
-        if self.objective.task == "segment":
+        if self.task.softmax:
             trunk, head = split_head(self.model, self.keras)
-            converted = self._converted(trunk, lambda logits: logits)
-            fix_doublings(converted, self.signature.shape[3], self.model.stride)
-            planes = graph.op("Transpose", graph.embed(converted, padded), perm=[0, 3, 1, 2])
+            model = self._converted(trunk, lambda logits: logits)
+            fix_doublings(model, self._channels, self.model.stride)
+            planes = graph.op("Transpose", graph.embed(model, padded), perm=[0, 3, 1, 2])
             first = len(self.keras.weights) - len(head)
             head = [graph.named_constant(weight_name(n), weight) for n, weight in enumerate(head, first)]
-            return add_probabilities(
-                graph, planes, head, self.objective.classes, _MARGIN, self.shrink, inputs
-            )
-        maps = graph.embed(self._converted(self.keras, self.objective.maps), padded)
+            return add_probabilities(graph, planes, head, self.task.outputs, _MARGIN, self.shrink, inputs)
+        maps = graph.embed(self._converted(self.keras, partial(finished, self.task)), padded)
         maps = graph.op("Slice", maps, [_MARGIN] * 2, graph.op("Add", sides, np.int64(_MARGIN)), [1, 2])
-        return enlarged_onnx(graph, maps, self.shrink, inputs)
+        return enlarged_onnx(graph, maps, bool(self.depth), self.shrink, inputs)
 
     def _padded_maps(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         stride, sides = self.model.stride, np.array(inputs.shape[1:3])
@@ -78,14 +81,10 @@ class DenseNetwork:
         maps: NDArray[np.float32] = self._forward(inputs).numpy()
         return maps[:, _MARGIN : _MARGIN + sides[0], _MARGIN : _MARGIN + sides[1]]
 
-    def _converted(self, network: Any, finish: Any) -> Any:
-        import tf2onnx
-
-        with quiet():
-            function = self._traced(network, finish)
-            converted, _ = tf2onnx.convert.from_function(function, [self.signature], opset=OPSET)
-        name_weights(converted, network.get_weights())
-        return converted
+    def _converted(self, network: Any, finish: Callable[[Any], Any]) -> Any:
+        model = converted(partial(self._inferred, network, finish), [self.signature])
+        name_weights(model, network.get_weights())
+        return model
 
     def _padded_onnx(self, graph: OnnxGraph, planes: str, sides: str) -> str:
         stride, margin = np.int64(self.model.stride), np.int64(_MARGIN)
@@ -98,15 +97,11 @@ class DenseNetwork:
 
     @cached_property
     def _forward(self) -> Any:
-        return self._traced(self.keras, self.objective.maps)
+        return traced(partial(self._inferred, self.keras, partial(finished, self.task)), self.signature)
 
-    def _traced(self, network: Any, finish: Any) -> Any:
+    def _inferred(self, network: Any, finish: Callable[[Any], Any], inputs: Any) -> Any:
         tf, _ = load_tensorflow()
-
-        def forward(inputs: Any) -> Any:
-            if self.softens:
-                kernel = np.tile(np.outer(_SOFTENING, _SOFTENING)[..., None, None], (inputs.shape[3], 1))
-                inputs = tf.nn.depthwise_conv2d(inputs, kernel.astype(np.float32), [1] * 4, "SAME")
-            return finish(tf.cast(self.model.infer(network, inputs), tf.float32))
-
-        return tf.function(forward, input_signature=[self.signature], autograph=False)
+        if self.softens:
+            kernel = np.tile(np.outer(_SOFTENING, _SOFTENING)[..., None, None], (self._channels, 1))
+            inputs = tf.nn.depthwise_conv2d(inputs, kernel.astype(np.float32), [1] * 4, "SAME")
+        return finish(self.model.infer(network, inputs))

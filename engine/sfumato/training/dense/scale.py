@@ -1,14 +1,46 @@
 """Showing a network its images at a fraction of their size, and enlarging its answers. Nothing shifts."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sfumato.contracts.dense_model import DenseModel
+from sfumato.contracts.task import DenseTask
+from sfumato.datasets.masks import interior
 from sfumato.export.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 from sfumato.training.backend import load_tensorflow
+
+# Shrunk, the narrowest class keeps this mean width, and a typical image this shorter side.
+_LEAST_WIDTH, _LEAST_SIDE = 8, 128
+# A tile's halo grows with the factor, and each of its pixels holds a probability for every class.
+_MOST_CLASSES_BY_FACTOR = {4: 4, 2: 12}
+
+
+def suited(model: DenseModel, task: DenseTask, images: Sequence[NDArray[np.uint8]]) -> DenseModel:
+    """With its scale decided. For targets that are classes, crops are also no larger than the images."""
+    if task.blends:
+        return model.changed(shrink=model.shrink or 1)
+    shrink, shapes = model.shrink, np.array([planes.shape[:2] for planes in images])
+    if shrink is None:
+        room = min(narrowest_width(images) / _LEAST_WIDTH, float(np.median(shapes.min(axis=1))) / _LEAST_SIDE)
+        factors = (f for f, most in _MOST_CLASSES_BY_FACTOR.items() if f <= room and task.outputs <= most)
+        shrink = next(factors, 1)
+    enough = -(-int(shapes.max()) // (shrink * model.stride)) * model.stride
+    return model.changed(shrink=shrink, size=min(model.size, enough))
+
+
+def narrowest_width(images: Sequence[NDArray[np.uint8]]) -> float:
+    """The least of the classes' mean widths, each of which is twice its area over the length of its rim."""
+    areas, rims = np.zeros((2, 256))
+    for planes in images:
+        target = np.ascontiguousarray(planes[..., -1])
+        areas += np.bincount(target.ravel(), minlength=256)
+        rims += np.bincount(target[~interior(target)], minlength=256)
+    return float(np.min(2 * areas[1:] / np.maximum(rims[1:], 1), initial=np.inf, where=areas[1:] > 0))
 
 
 def shrunk(batch: NDArray[np.float32], factor: int) -> NDArray[np.float32]:
@@ -50,11 +82,15 @@ def enlarged(maps: NDArray[np.float32], factor: int, sides: tuple[int, ...]) -> 
     return np.asarray(large[:, : sides[0], : sides[1]]).reshape(len(maps), *sides, *maps.shape[3:])
 
 
-def enlarged_onnx(graph: OnnxGraph, maps: str, factor: int, like: str) -> str:
+def enlarged_onnx(graph: OnnxGraph, maps: str, has_channels: bool, factor: int, like: str) -> str:
     if factor == 1:
         return maps
-    large = graph.op("Resize", maps, "", np.full(2, factor, np.float32), mode="linear", axes=[1, 2])
-    return graph.op("Slice", large, [0, 0], graph.op("Shape", like, start=1, end=3), [1, 2])
+    planes = (
+        graph.op("Transpose", maps, perm=[0, 3, 1, 2]) if has_channels else graph.op("Unsqueeze", maps, [1])
+    )
+    large = graph.op("Resize", planes, "", np.array([1, 1, factor, factor], np.float32), mode="linear")
+    cut = graph.op("Slice", large, [0, 0], graph.op("Shape", like, start=1, end=3), [2, 3])
+    return graph.op("Transpose", cut, perm=[0, 2, 3, 1]) if has_channels else graph.op("Squeeze", cut, [1])
 
 
 def fix_doublings(model: Any, channels: int, stride: int) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
-from sfumato import Detector, Example, Image, InputError, TrainableDetector, about
+from sfumato import Detector, Image, InputError, TrainableDetector, about
+from sfumato.datasets import Example
 from sfumato_plugins.detectors.learned.forest import Forest
 from sfumato_plugins.detectors.learned.logistic import Link, Logistic, Selection
 from sfumato_plugins.detectors.learned.network import Activation, Network

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
-from sfumato import Example, Image, InputError, TrainableDetector, about
+from sfumato import Image, InputError, TrainableDetector, about
+from sfumato.datasets import Example
 from sfumato_kernels import dispersion
 from sfumato_plugins.steps.denoising import (
     EVERYTHING,

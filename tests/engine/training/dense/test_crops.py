@@ -3,8 +3,8 @@ import pytest
 from scipy.ndimage import distance_transform_edt
 
 import sfumato
+from sfumato.datasets import consensus
 from sfumato.training.dense.crops import random_colours, random_crop
-from sfumato.training.dense.edge_objective import consensus
 
 
 def test_consensus_is_a_gaussian_of_the_distance_to_each_persons_lines(rng):

@@ -23,12 +23,18 @@ def first(train, tmp_path_factory):
 
 def test_the_file_finds_outlines_that_it_has_not_seen(first, outlines, cli, tmp_path):
     trained, path = first
-    assert trained.summary["images"] == {"train": 6, "validation": 2, "test": 0}
+    assert trained.summary["images"] == {
+        "train": 6,
+        "validation": 2,
+        "test": 0,
+        "repeated": 0,
+        "passed_over": 0,
+    }
     assert trained.scores["validation_ods"] > 0.9
-    assert list(path.parent.iterdir()) == [path]
+    assert list(path.parent.glob("[!.]*")) == [path]
     source = outlines / "val/images/0.png"
     assert cli("edges", source, "-o", tmp_path / "e.png", "--detector", path).exit_code == 0
-    expected = trained.maps(sfumato.read_image(source)[None])[0]
+    expected = trained.outputs(source)[0]
     np.testing.assert_allclose(sfumato.read_image(tmp_path / "e.png") / 255, expected, atol=0.51 / 255)
     assert (sfumato.Engine().detector(path).halo, sfumato.Engine().detector(path).alignment) == (8, 2)
 
@@ -63,7 +69,7 @@ def test_a_fuzzy_input_is_inside_the_file_and_forbids_tiles(train, tmp_path, rng
     trained = train(detector="fuzzy-sobel", epochs=1, crops=4, output=tmp_path / "m.onnx")
     image = rng.integers(0, 256, (21, 34, 3), np.uint8)
     detector = sfumato.Engine().detector(tmp_path / "m.onnx")
-    np.testing.assert_allclose(sfumato.detect(image, detector), trained.maps(image[None])[0], atol=1e-3)
+    np.testing.assert_allclose(sfumato.detect(image, detector), trained.outputs(image)[0], atol=1e-3)
     assert detector.halo is None
 
 

@@ -2,21 +2,20 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import onnxruntime
 import PIL.Image
 import pytest
 
 import sfumato
+from cuda_kernels import without_cuda_kernel
 from mask_sets import COLOURS, photographed, regions, save
 from sfumato.export.graph import OnnxGraph
 from sfumato.runtime import tiles
-from sfumato.training.dense.batches import Batches
-from sfumato.training.dense.examples import Example
-from sfumato.training.dense.mask_head import split_head
-from sfumato.training.dense.mask_objective import MaskObjective
-from sfumato.training.dense.mask_training import narrowest_width
-from sfumato.training.dense.scale import fix_doublings, shrunk_planes
-from sfumato.truth.class_map import ClassMap
+from sfumato.training.dense.crops import CropBatches
+from sfumato.training.dense.probabilities import split_head
+from sfumato.training.dense.scale import fix_doublings, narrowest_width, shrunk_planes
+from surveyed import segmenting
 
 LABELS = ["ground", "<b>sea", "tree"]
 CLASSES = "ground=0,<b>sea=#0000ff,tree=#00c800"
@@ -95,7 +94,7 @@ def test_tiles_equal_the_whole(trained, model, rng, monkeypatch):
     image, predictor = photographed(regions(rng, 3, (403, 311)), rng), sfumato.Predictor(model)
     (mask,), (whole,) = predictor.predict([image])
     monkeypatch.setattr(tiles, "_TILE_BYTES", 1)
-    assert len(trained.tiling.spans(311, tiles.side_for(trained.tiling, 3, 2))) > 2
+    assert len(trained.learner.tiling.spans(311, tiles.side_for(trained.learner.tiling, 3, 2))) > 2
     np.testing.assert_allclose(predictor.predict([image]).probabilities[0], whole, atol=1e-5)
     np.testing.assert_array_equal(predictor.segment([image])[0], mask)
 
@@ -110,6 +109,7 @@ def test_many_classes_in_tiles_and_going_on_from_a_file(shrink, dense_engine, tm
     first = sfumato.train(tmp_path / "data", "doubling-segmenter", output=tmp_path / "m.onnx", **options)
     image, predictor = rng.integers(0, 256, (333, 291, 3), np.uint8), sfumato.Predictor(tmp_path / "m.onnx")
     assert predictor._windowed
+    assert without_cuda_kernel(onnx.load(predictor.path)) == set()
     assert split_head(first.network.model, first.network.keras)[1]
     monkeypatch.setattr(tiles, "_TILE_BYTES", 1)
     whole = first.predict([image]).probabilities[0]
@@ -181,21 +181,21 @@ def test_only_a_doubling_loses_its_computed_size(factor, operators):
 def test_the_narrowest_class_gives_the_width():
     planes = np.ones((400, 400, 4), np.uint8)
     planes[:200], planes[300:306] = 2, 3
-    assert narrowest_width([Example(None, planes)]) == 6
+    assert narrowest_width([planes]) == 6
 
 
 def test_crops_find_a_rare_class(rng):
-    examples = [Example(None, np.ones((200, 200, 4), np.uint8)) for _ in range(20)]
-    examples[3].planes[190:193, 20:23] = 2
-    batches = Batches(examples, sfumato.DenseModel(size=32), blends=False).drawn(400, rng)
-    assert np.mean([(target == 2).any() for _, targets, *_ in batches for target in targets]) > 0.09
+    examples = [np.ones((200, 200, 4), np.uint8) for _ in range(20)]
+    examples[3][190:193, 20:23] = 2
+    batches = CropBatches(sfumato.DenseModel(size=32, crops=20), False, examples).training(1, 1, rng)
+    assert np.mean([(target == 1).any() for _, targets, *_ in batches for target in targets]) > 0.09
 
 
 def test_the_loss_by_hand():
-    tf, _ = sfumato.load_tensorflow()
+    tf, _ = sfumato.training.load_tensorflow()
     logits = tf.math.log([[[[0.8, 0.2], [0.4, 0.6], [0.01, 0.99]]]])
-    arguments = tf.constant([[[0.0, 1, 0]]]), tf.constant([[[1.0, 1, 0]]]), logits
-    loss, entropy = MaskObjective(ClassMap(["a", "b"], []), 1).loss, -np.log([0.8, 0.6]).mean()
+    arguments = tf.constant([[[0.0, 1, -1]]]), logits
+    loss, entropy = segmenting("a", "b").loss, -np.log([0.8, 0.6]).mean()
     assert float(loss(sfumato.DenseModel(balance=False), *arguments)) == pytest.approx(entropy)
     assert float(loss(sfumato.DenseModel(), *arguments)) == pytest.approx(
         entropy - np.log(0.6) / 2 + 1 - 2.2 / 2.8

@@ -1,0 +1,160 @@
+"""Predictions from an exported file."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sfumato.contracts.task import DenseTask, Task, likeliest
+from sfumato.datasets.class_map import ClassMap
+from sfumato.detection.trained_file import is_trained_file
+from sfumato.errors import InputError, UsageError
+from sfumato.execution.progress import progress_bar
+from sfumato.images.arrays import ValueRange
+from sfumato.images.levels import Levels
+from sfumato.runtime.format import INPUT, PROBABILITIES, Description, Rgb, to_rgb
+from sfumato.runtime.inputs import images_in, in_batches
+from sfumato.runtime.sessions import device_of, open_session, run_session
+from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for
+from sfumato.runtime.window import with_window_as_input
+
+if TYPE_CHECKING:
+    from sfumato.engine import Engine
+
+# With fewer classes, a halo's probabilities cost less than importing onnx to leave them out.
+_MANY_CLASSES = 5
+_LARGE = 50_000_000
+
+
+class Predictor:
+    """Runs a file from ``sfumato train`` or ``sfumato export``. One instance serves any number of threads.
+
+    ``device`` is "cpu", "cuda" (an error unless CUDA loads and gives the CPU's answers) or "auto"; the
+    attribute of the same name says which was taken. ``threads`` limits the CPU threads of one call.
+    ``engine`` is where the file's task is looked up.
+
+    >>> import sfumato, tempfile
+    >>> path = sfumato.export_detector("sobel", tempfile.mkdtemp() + "/edges.onnx")
+    >>> (edges,) = Predictor(path).detect([np.zeros((4, 6), np.uint8)])
+    >>> edges.shape
+    (4, 6)
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        device: str = "auto",
+        threads: int | None = None,
+        *,
+        engine: "Engine | None" = None,
+    ) -> None:
+        self.path, self._engine = Path(path), engine
+        if not self.path.is_file():
+            raise InputError(f"{self.path}: no such model file")
+        if is_trained_file(self.path):
+            raise UsageError(
+                f"{self.path} is not an ONNX file. A trained detector runs with "
+                f"'sfumato edges INPUT -o OUT --detector {self.path}', or sfumato.detect"
+            )
+        self._session = open_session(self.path, device, threads)
+        self.device = device_of(self._session)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.task, self.labels, self.provenance = Description.from_metadata(metadata, self.path)
+        if [source.name for source in self._session.get_inputs()] != [INPUT]:
+            raise UsageError(
+                f"{self.path} is a fuzzy system and takes no images; export it with --as detector"
+            )
+        output = self._session.get_outputs()[0]
+        self._is_map, self._has_channels = len(output.shape) == 3, len(output.shape) == 4
+        self._is_segmenter = self._has_channels and output.name == PROBABILITIES
+        self._windowed = False
+        many = self._is_segmenter and len(self.labels) >= _MANY_CLASSES
+        if many and (model := with_window_as_input(self.path)):
+            self._session, self._windowed = open_session(model, self.device, threads), True
+
+    @cached_property
+    def task_plugin(self) -> Task:
+        """The task that ``task`` names, with the facts that the file keeps."""
+        from sfumato.engine import default_engine
+
+        facts = self.provenance | {"labels": self.labels}
+        task: Task = (self._engine or default_engine()).create("task", self.task).knowing(facts)
+        return task
+
+    @property
+    def levels(self) -> Levels | None:
+        """The black and white of the 16-bit images that it was trained on, with which it sees others."""
+        return Levels(*self.provenance["levels"]) if "levels" in self.provenance else None
+
+    def predict(self, images: Any, *, value_range: ValueRange | None = None) -> Any:
+        """The task's predictions for arrays, PIL images or paths of any sizes.
+
+        A classifier and a segmenter give ``Predictions``. An iterator is read a batch at a time.
+        """
+        return self.task_plugin.predictions(self.outputs(images, value_range=value_range))
+
+    def outputs(self, images: Any, *, value_range: ValueRange | None = None) -> Iterator[NDArray[np.float32]]:
+        """The file's own output for each image. It needs no task."""
+        pixels = self._pixels(images, value_range)
+        if self._has_channels or (self._is_map and self._tiling.halo is not None):
+            return map(self._in_tiles, pixels)
+        return in_batches(partial(run_session, self._session), pixels)
+
+    def answer(self, image: Any, progress: bool = False) -> Any:
+        """The task's answer for one image: a row of a table or, at every pixel, another image."""
+        task, (rgb,) = self.task_plugin, self._pixels([image], None)
+        if isinstance(task, DenseTask) and task.pixelwise:
+            return self._in_tiles(rgb, task.answer, progress)
+        return task.answer(next(self.outputs([rgb])))
+
+    def detect(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
+        """The ``[H, W]`` edge map, in 0..1, of each image."""
+        self._require(self._is_map, "an edge detector")
+        return list(self.outputs(images, value_range=value_range))
+
+    def segment(
+        self, images: Any, *, value_range: ValueRange | None = None, progress: bool = False
+    ) -> list[NDArray[np.uint8]]:
+        """The ``[H, W]`` mask of each image, as positions in ``labels``. No probabilities are kept."""
+        self._require(self._is_segmenter, "a segmenter")
+        return [self._in_tiles(rgb, likeliest, progress) for rgb in self._pixels(images, value_range)]
+
+    @property
+    def mask_values(self) -> NDArray[Any]:
+        """Each class's level or colour in the training masks: ``mask_values[mask]`` is one like them."""
+        self._require(self._is_segmenter, "a segmenter")
+        return ClassMap.stored(self.labels, self.provenance, self.path).mask_values
+
+    def _require(self, holds: bool, kind: str) -> None:
+        if not holds:
+            raise UsageError(f"{self.path} is for the task {self.task!r}, and is not {kind}; call predict")
+
+    def _pixels(self, images: Any, value_range: ValueRange | None) -> Iterator[Rgb]:
+        return (to_rgb(image, self.levels) for image in images_in(images, value_range))
+
+    @cached_property
+    def _tiling(self) -> Tiling:
+        return Tiling.of(self.provenance, self.path)
+
+    def _in_tiles(
+        self, rgb: Rgb, finish: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray, progress: bool = False
+    ) -> NDArray[Any]:
+        shrink = self.provenance.get("model", {}).get("parameters", {}).get("shrink") or 1
+        side = (
+            side_for(self._tiling, len(self.labels), shrink, self._windowed) if self._has_channels else SIDE
+        )
+        tiles = run_tiles(partial(run_session, self._session), rgb, self._tiling, side, self._windowed)
+        whole = None
+        with progress_bar(progress and rgb.size > _LARGE, "tiles", len(rgb), "row") as report:
+            for (rows, columns), output in tiles:
+                part = finish(output)
+                if whole is None:
+                    whole = np.empty((*rgb.shape[:2], *part.shape[2:]), part.dtype)
+                whole[rows, columns] = part
+                report(rows.start + (rows.stop - rows.start) * columns.stop // rgb.shape[1])
+        assert whole is not None
+        return whole

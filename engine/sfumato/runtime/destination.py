@@ -1,3 +1,0 @@
-from sfumato.ownership import check_destination
-
-__all__ = ["check_destination"]

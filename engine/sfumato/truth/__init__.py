@@ -1,1 +1,0 @@
-"""Ground truth that is stored as a file for each image: finding it, pairing it by file stem, reading it."""
