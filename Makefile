@@ -10,8 +10,9 @@ install: .venv/kernels
 demo: install
 	$(BIN)/sfumato demo
 
+# A file's tests stay in one process, where they share its trained fixtures.
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The kernel, fuzzy and detection tests on 64-bit ARM under qemu, and its maps against this machine's.
 ARM_TESTS ?= tests/kernels tests/engine/formulas tests/engine/fuzzy tests/engine/detection \

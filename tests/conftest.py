@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,14 @@ def _a_cache_for_each_test(_never_the_users_cache):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SFUMATO_CACHE", os.path.join(os.environ["SFUMATO_CACHE"], os.urandom(6).hex()))  # noqa: PTH118
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
