@@ -3,8 +3,8 @@
 import numpy as np
 import onnxruntime
 
-from sfumato.export.graph import OnnxGraph
 from sfumato.formulas.to_onnx import emit
+from sfumato.runtime.graph import OnnxGraph
 
 
 def _run(graph, feeds):

@@ -16,7 +16,7 @@ from sphinx.util.inspect import stringify_signature
 
 import sfumato
 from sfumato.cli import main
-from sfumato.registry.descriptions import details, type_in_words
+from sfumato.kit.descriptions import details, type_in_words
 from sfumato.registry.entry import Entry
 
 # Each public name is shown under the topic of the module that defines it.

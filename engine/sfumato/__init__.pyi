@@ -5,6 +5,7 @@ from . import layers as layers
 from . import training as training
 from .blocks.cognitive_map import CognitiveMap as CognitiveMap
 from .blocks.cognitive_map import MapRun as MapRun
+from .blocks.fused_maps import fused_maps as fused_maps
 from .blocks.fuzzy_network import FuzzyNetwork as FuzzyNetwork
 from .blocks.fuzzy_network import mutual_subsethood as mutual_subsethood
 from .blocks.least_squares import levenberg_marquardt as levenberg_marquardt
@@ -25,8 +26,6 @@ from .contracts.optimizer import Dimension as Dimension
 from .contracts.optimizer import Optimizer as Optimizer
 from .contracts.optimizer import Search as Search
 from .contracts.optimizer import Space as Space
-from .contracts.results import Result as Result
-from .contracts.results import Table as Table
 from .contracts.step import ImageStep as ImageStep
 from .contracts.step import InputPath as InputPath
 from .contracts.step import OutputPath as OutputPath
@@ -68,9 +67,6 @@ from .execution.images import Images as Images
 from .execution.run import Run as Run
 from .export.chain import export_chain as export_chain
 from .export.detector import export_detector as export_detector
-from .export.fused_maps import fused_maps as fused_maps
-from .export.graph import OnnxGraph as OnnxGraph
-from .export.image import OnnxImage as OnnxImage
 from .extras import require as require
 from .filter_search.outcome import SearchResult as SearchResult
 from .filter_search.plan import SearchPlan as SearchPlan
@@ -124,7 +120,11 @@ from .prediction.predictor import Predictor as Predictor
 from .registry.hooks import Plugin as Plugin
 from .registry.hooks import hookimpl as hookimpl
 from .reports.record import read_run_record as read_run_record
+from .runtime.graph import OnnxGraph as OnnxGraph
+from .runtime.image import OnnxImage as OnnxImage
 from .spreadsheets import read_table as read_table
+from .tables import Result as Result
+from .tables import Table as Table
 from .threads import in_bands as in_bands
 from .training.pretrained import pretrained_weights as pretrained_weights
 from .training.quantizing import quantize as quantize

@@ -15,13 +15,13 @@ from sfumato.contracts.component import Component
 from sfumato.contracts.detector import UNTRAINED, Detector
 from sfumato.contracts.signatures import path_roles, signature_of
 from sfumato.contracts.step import ImageStep
-from sfumato.detection.trained_file import is_trained_file, read_trained
 from sfumato.errors import PluginError, UsageError
 from sfumato.fuzzy import formats
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.formats import version_of
 from sfumato.registry.registry import Registry
 from sfumato.threads import thread_count
+from sfumato.trained_file import is_trained_file, read_trained
 
 if TYPE_CHECKING:
     from sfumato.fuzzy.system import FuzzySystem

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.results import Table
 from sfumato.errors import InputError
+from sfumato.tables import Table
 
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r"sep=(.)\s*", re.IGNORECASE)  # Excel's optional first line

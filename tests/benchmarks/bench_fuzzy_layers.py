@@ -10,9 +10,9 @@ import numpy as np
 
 import sfumato
 from benchmarks.measuring import print_table
-from sfumato.export.verified import image_graph
 from sfumato.runtime.format import INPUT
 from sfumato.runtime.sessions import open_session
+from sfumato.runtime.verified import image_graph
 from sfumato.training.backend import gains_from_bfloat16, traced
 from sfumato.training.dense.network import DenseNetwork
 from surveyed import segmenting

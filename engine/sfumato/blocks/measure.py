@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from sfumato.blocks import integrals
 from sfumato.blocks.measure_fitting import MeasureFit
 from sfumato.blocks.owa import checked_weights
-from sfumato.contracts.results import Table
 from sfumato.errors import UsageError, check_known
 from sfumato.extras import require
 from sfumato.pages.plots import save_plot
+from sfumato.tables import Table
 
 _ROUNDING = 1e-6
 _BLOCK = 2**15

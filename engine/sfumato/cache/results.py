@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from sfumato.cache.digests import file_digest, key_of
 from sfumato.cache.store import Cache
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import PluginError
+from sfumato.tables import Result, Table
 
 _DOCUMENT = ".result.json"
 

@@ -31,7 +31,7 @@ def export(
     the chain ends in a classifier. A system has a float64 [N] tensor for each input and output.
     """
     import sfumato
-    from sfumato.export.system import names_a_system
+    from sfumato.fuzzy.exporting import names_a_system
     from sfumato.graphs.definition import is_graph_file
 
     if step or is_graph_file(Path(detector)):

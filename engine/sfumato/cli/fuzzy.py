@@ -54,9 +54,9 @@ def _table_in(values: tuple[str, ...]) -> Path | None:
 @json_option
 def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: bool) -> None:
     """Compute the outputs for one value of each input, or for every row of a table."""
-    from sfumato.contracts.results import Table
     from sfumato.fuzzy.sheets import evaluate_sheet
     from sfumato.ownership import check_destination
+    from sfumato.tables import Table
 
     system, source = _load(rules), _table_in(values)
     if output:

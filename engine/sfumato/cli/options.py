@@ -37,6 +37,6 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 def print_json(result: Any) -> None:
     import json
 
-    from sfumato.contracts.results import strict_json
+    from sfumato.tables import strict_json
 
     click.echo(json.dumps(strict_json(result), indent=2, default=str, allow_nan=False))

@@ -26,7 +26,7 @@ def plugins() -> None:
 @json_option
 def list_plugins(kind: str | None, load: bool, as_json: bool) -> None:
     """List the plugins, and name those that are broken."""
-    from sfumato.registry.descriptions import summary
+    from sfumato.kit.descriptions import summary
     from sfumato.registry.registry import Registry
 
     registry = Registry()
@@ -61,7 +61,7 @@ def show(name: str, kind: str | None, as_json: bool) -> None:
     """Show a plugin's parameters, a rule base's file or a vocabulary's words."""
     import json
 
-    from sfumato.registry.descriptions import details, type_in_words
+    from sfumato.kit.descriptions import details, type_in_words
     from sfumato.registry.registry import Registry
 
     found = details(Registry().find(name, kind))

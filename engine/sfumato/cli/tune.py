@@ -57,7 +57,7 @@ def tune(
     import shlex
 
     from sfumato.graphs.graph import Graph
-    from sfumato.optimization.graphs import check_outputs
+    from sfumato.graphs.tuning import check_outputs
 
     graph, cache = Graph.load(source), cache_folder or True
     own = {key.partition(".")[2]: settings.pop(key) for key in list(settings) if key.startswith("optimizer.")}

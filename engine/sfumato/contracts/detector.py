@@ -15,14 +15,14 @@ from sfumato.contracts.tileable import Statistics as Statistics
 from sfumato.contracts.tileable import Tileable
 from sfumato.datasets.dataset import Example
 from sfumato.datasets.seen import SeenPictures
-from sfumato.detection.trained_file import Arrays, TrainedFile, read_trained
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey, to_uint8
 from sfumato.images.no_data import missing_pixels
+from sfumato.trained_file import Arrays, TrainedFile, read_trained
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 
 class Detector(Tileable):

@@ -58,6 +58,6 @@ class FilterModel(Model):
         return weights
 
     def build(self, input_shape: tuple[int, int, int], classes: int) -> Any:
-        from sfumato.filter_search.keras_form import keras_form
+        from sfumato.contracts.keras_form import keras_form
 
         return keras_form(self, input_shape, classes)

@@ -19,9 +19,9 @@ from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
-    from sfumato.export.image import OnnxImage
     from sfumato.images.source_file import SourceFile
+    from sfumato.runtime.graph import OnnxGraph
+    from sfumato.runtime.image import OnnxImage
 
 InputPath = Annotated[str, msgspec.Meta(extra={"path": "input"})]
 """A file or folder that a step reads. It is made absolute, and its content is part of the cache key."""

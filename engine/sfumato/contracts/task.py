@@ -16,13 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from sfumato.contracts.component import Component, plain_value
 from sfumato.contracts.model import Model
-from sfumato.contracts.results import Result, Table
 from sfumato.datasets.dataset import Computed, Dataset, LoadOptions, Pair, Shape
 from sfumato.datasets.layouts import classes_of
 from sfumato.datasets.pairing import pair_predictions
 from sfumato.datasets.predicted import read_answers, refuse_training_images
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
+from sfumato.tables import Result, Table
 
 Pictures = list[tuple[str, Image]]
 """Images with their captions."""

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeVar, overload
 from sfumato.datasets.seen import picture_digest
 from sfumato.datasets.splitting import REPEATED, Holdout, assign_splits
 from sfumato.errors import InputError, MissingExtraError, UsageError, unknown
-from sfumato.execution.progress import tracked
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.finding import ImageFile
 from sfumato.images.labels import SPLITS
 from sfumato.images.levels import Levels, shared_levels, with_levels
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.source_file import SourceFile
+from sfumato.progress import tracked
 from sfumato.threads import available_cores
 
 T = TypeVar("T")

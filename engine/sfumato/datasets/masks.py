@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from sfumato.datasets.dataset import Dataset, LoadOptions, Shape
 from sfumato.errors import InputError
-from sfumato.execution.progress import tracked
 from sfumato.images.finding import ImageFile
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.reading import opened
+from sfumato.progress import tracked
 
 Values = NDArray[np.int32]
 

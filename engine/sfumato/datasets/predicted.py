@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sfumato.contracts.results import Row, Table
 from sfumato.datasets.dataset import Dataset
 from sfumato.errors import InputError, UsageError
 from sfumato.images.finding import ImageFile
 from sfumato.spreadsheets import read_table
+from sfumato.tables import Row, Table
 
 _FILE_COLUMNS = ("file", "name", "filename", "path", "image")
 LABEL_COLUMNS = ("label", "predicted", "prediction")

@@ -15,7 +15,7 @@ from sfumato.images.arrays import Image
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 
 class FormulaDetector(Detector):

@@ -25,7 +25,7 @@ from sfumato.images.no_data import missing_pixels
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 
 class FeatureValue(NamedTuple):

@@ -23,7 +23,7 @@ from sfumato.runtime.tiles import Tiling, run_tiles
 if TYPE_CHECKING:
     import onnx
 
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 
 class NetworkDetector(Detector):

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from sfumato.detection.plan import GradientPair
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 
 Real = type[np.floating]
 Branch = Callable[[OnnxGraph], Sequence[str]]

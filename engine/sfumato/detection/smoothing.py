@@ -11,7 +11,7 @@ from sfumato.threads import in_bands
 from sfumato_kernels.smoothing import smooth, smooth_bytes
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 _WHOLE = 256
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import InputError
+from sfumato.tables import Result, Table
 
 _MOST_NAMED = 20  # more classes than this do not fit a plot's labels
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.agreement import Agreement
 from sfumato.evaluation.curves import Curve, Values, f_measure
+from sfumato.tables import Result, Table
 
 _AVERAGED = ("tolerance_f_min", "tolerance_f", "tolerance_f_max", "pratt", "mse")
 

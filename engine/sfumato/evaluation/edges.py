@@ -14,9 +14,9 @@ from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.benchmark import EdgeBenchmark
 from sfumato.evaluation.edge_scores import EdgeScores, ImageScore
-from sfumato.execution.progress import tracked
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
+from sfumato.progress import tracked
 from sfumato.threads import available_cores
 
 _SHALLOW = 2**12  # 16-bit files often hold 8- or 12-bit values, which hardly any threshold would part.

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sfumato.contracts.results import Result, Table
 from sfumato.contracts.task import Task
 from sfumato.datasets.dataset import Computed, LoadOptions
 from sfumato.datasets.predicted import refuse_training_images
@@ -20,6 +19,7 @@ from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.ownership import LEDGER, Origin, check_destination, claim, record
 from sfumato.pages.plots import save_plot
 from sfumato.prediction.predictor import Predictor
+from sfumato.tables import Result, Table
 
 
 class Scored(NamedTuple):

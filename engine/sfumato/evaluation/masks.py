@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.results import Result
 from sfumato.datasets.class_map import (
     CLASS_NUMBERS,
     MOST_CLASSES,
@@ -38,8 +37,9 @@ from sfumato.datasets.masks import (
 from sfumato.datasets.pairing import pair_predictions
 from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.overlap import overlap, score_overlaps
-from sfumato.execution.progress import tracked
 from sfumato.images.finding import ImageFile, PathLike
+from sfumato.progress import tracked
+from sfumato.tables import Result
 
 
 def score_mask_files(predictions: Any, truth: PathLike, named: NamedClasses, options: LoadOptions) -> Result:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.contracts.results import Result, Table
 from sfumato.datasets.class_map import VOID
 from sfumato.datasets.masks import runs
 from sfumato.errors import InputError
+from sfumato.tables import Result, Table
 
 Overlap = NDArray[np.int64]
 """``[3, classes]``: the pixels of each class in the truth, in the prediction and in both."""

@@ -10,7 +10,6 @@ from typing import Any
 from sfumato.cache.digests import key_of
 from sfumato.cache.keys import Keys
 from sfumato.cache.results import encoded, load_result
-from sfumato.contracts.results import Result
 from sfumato.engine import Engine
 from sfumato.errors import PluginError
 from sfumato.execution.accounts import Accounts, StepFailure, cause_of
@@ -19,13 +18,14 @@ from sfumato.execution.images import Images
 from sfumato.execution.outcomes import Outcome, collected
 from sfumato.execution.outputs import Outputs, output_of
 from sfumato.execution.pictures import Picture, Workplace, missing
-from sfumato.execution.progress import progress_bar
 from sfumato.execution.sinks import CACHED, WAITING, Sink, open_requests
 from sfumato.execution.stage import Stage
 from sfumato.execution.task import Feed, Task
 from sfumato.execution.whole import Call, Reply
 from sfumato.files import remove_abandoned
 from sfumato.images.finding import ImageFile
+from sfumato.progress import progress_bar
+from sfumato.tables import Result
 
 _MODELS_A_PASS = 8
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sfumato.contracts.results import Result, Table
 from sfumato.execution.images import Images
 from sfumato.execution.sinks import Sink
 from sfumato.execution.stage import Stage
+from sfumato.tables import Result, Table
 
 State = Literal["done", "cached", "failed", "skipped", "to run"]
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.executor import Executor
@@ -16,6 +15,7 @@ from sfumato.execution.outputs import output_of
 from sfumato.execution.sinks import REPLACED, Written
 from sfumato.execution.task import Task
 from sfumato.images.finding import ImageFile
+from sfumato.tables import Result, Table
 
 
 class Run:

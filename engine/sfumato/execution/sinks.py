@@ -18,7 +18,6 @@ import numpy as np
 from sfumato.cache.digests import stamp_of, stamp_of_version
 from sfumato.cache.index import Index, in_batches
 from sfumato.cache.results import encoded
-from sfumato.contracts.results import Table
 from sfumato.errors import PluginError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.images import Images, joint_key
@@ -31,6 +30,7 @@ from sfumato.images.finding import ImageFile
 from sfumato.images.formats import version_of
 from sfumato.images.labels import label_and_split
 from sfumato.ownership import Origin, Recorder, SummedFile
+from sfumato.tables import Table
 
 
 class Request(NamedTuple):

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sfumato.cache.results import save_result
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import PluginError
 from sfumato.execution.accounts import Accounts, StepFailure, cause_of
 from sfumato.execution.images import Images
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.stage import Stage
 from sfumato.pages.plots import save_plot
+from sfumato.tables import Result, Table
 
 _DRAWING = threading.Lock()  # matplotlib's fonts are not safe across threads.
 

@@ -15,16 +15,16 @@ from sfumato.contracts.step import ImageStep
 from sfumato.errors import UsageError
 from sfumato.execution.stage import Stage
 from sfumato.export.detector import add_detector, detector_probes
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.image import OnnxImage
-from sfumato.export.verified import image_graph, verify, write
 from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import INPUT, Description, Rgb
+from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.image import OnnxImage
 from sfumato.runtime.sessions import open_session
+from sfumato.runtime.verified import image_graph, verify, write
 
 Inputs = Callable[[Rgb], Sequence[Image]]
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from sfumato.contracts.detector import Detector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.verified import image_graph, probes, verify, write
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description, Rgb
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.tiles import Tiling
+from sfumato.runtime.verified import image_graph, probes, verify, write
 
 
 def export_detector(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 
 if TYPE_CHECKING:
     import onnx

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.verified import image_graph
 from sfumato.extras import require
+from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.verified import image_graph
 
 if TYPE_CHECKING:
     import onnx

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from sfumato.contracts.results import Table
 from sfumato.errors import SfumatoError
 from sfumato.filter_search.limits import milliseconds
 from sfumato.filter_search.plan import SearchPlan
@@ -16,6 +15,7 @@ from sfumato.filter_search.rounds import was_stopped
 from sfumato.filter_search.setting import MOST_JUDGES
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.optimization.trial import Trial
+from sfumato.tables import Table
 from sfumato.training.trained import Trained
 
 _VALUES = {"brier": "validation Brier score", "error": "validation error"}

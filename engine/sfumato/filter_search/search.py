@@ -15,7 +15,6 @@ from sfumato.cache.keys import Keys
 from sfumato.datasets.dataset import LoadOptions
 from sfumato.datasets.seen import SeenPictures
 from sfumato.engine import Engine, default_engine
-from sfumato.execution.progress import progress_bar
 from sfumato.filter_search.limits import MARKS_WITHIN_A_LIMIT, Limits
 from sfumato.filter_search.outcome import SearchResult, filters_text
 from sfumato.filter_search.plan import SearchPlan
@@ -28,6 +27,7 @@ from sfumato.optimization.loop import run_search
 from sfumato.optimization.trials import Trials
 from sfumato.optimization.workers import pool_of
 from sfumato.ownership import check_destination, claim, leftovers, make_output_folder, record
+from sfumato.progress import progress_bar
 from sfumato.runtime.sessions import load_runtime
 from sfumato.threads import available_cores
 from sfumato.training.checkpoints import Checkpoint

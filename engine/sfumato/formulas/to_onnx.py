@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sfumato.export.graph import OnnxGraph
 from sfumato.formulas.formula import Formula, Loop, Value, in_order, merged, split_by_loop
 from sfumato.formulas.program import halo_of, pixel_offsets
+from sfumato.runtime.graph import OnnxGraph
 
 _DIRECT = {
     "add": "Add",

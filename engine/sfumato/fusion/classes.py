@@ -18,13 +18,13 @@ from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.classes import score_classes
 from sfumato.evaluation.overlap import overlap, score_overlaps
 from sfumato.export.detector import detector_probes
-from sfumato.export.verified import image_graph, verify, write
 from sfumato.extras import require
 from sfumato.fusion.onnx_form import add_choquet, common_tiling
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import Description, Rgb, to_rgb
 from sfumato.runtime.tiles import Tiling
+from sfumato.runtime.verified import image_graph, verify, write
 
 Shares = NDArray[np.float32]
 

@@ -16,7 +16,6 @@ from sfumato.contracts.detector import Detector, Statistics, TrainableDetector
 from sfumato.datasets.boundaries import consensus
 from sfumato.datasets.dataset import Example
 from sfumato.datasets.seen import SeenPictures
-from sfumato.detection.trained_file import Arrays
 from sfumato.errors import InputError, UsageError
 from sfumato.export.detector import add_detector, tiling_of
 from sfumato.fusion.onnx_form import add_choquet, common_tiling
@@ -24,9 +23,10 @@ from sfumato.fusion.sources import Source, read_sources
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
 from sfumato.runtime.tiles import Tiling
+from sfumato.trained_file import Arrays
 
 if TYPE_CHECKING:
-    from sfumato.export.graph import OnnxGraph
+    from sfumato.runtime.graph import OnnxGraph
 
 
 class FusedDetector(TrainableDetector):

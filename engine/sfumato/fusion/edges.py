@@ -10,17 +10,17 @@ import numpy as np
 
 from sfumato.blocks.measure import FuzzyMeasure
 from sfumato.datasets.dataset import Dataset, Examples, LoadOptions
-from sfumato.detection.trained_file import Header, write_trained
 from sfumato.engine import Engine
 from sfumato.errors import UsageError
 from sfumato.evaluation.benchmark import EdgeBenchmark
 from sfumato.evaluation.edge_scores import EdgeScores
 from sfumato.export.detector import tiling_of, verified_detector_graph
-from sfumato.export.verified import image_graph, write
 from sfumato.fusion.detector import FusedDetector
 from sfumato.fusion.sources import Source
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
+from sfumato.runtime.verified import image_graph, write
+from sfumato.trained_file import Header, write_trained
 from sfumato.training.detector_learner import stored_detector
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from sfumato.blocks.measure import FuzzyMeasure
-from sfumato.contracts.results import Table, strict_json
 from sfumato.contracts.task import Predictions
 from sfumato.datasets.dataset import Dataset, LoadOptions
 from sfumato.datasets.seen import SeenPictures
@@ -23,6 +22,7 @@ from sfumato.ownership import claim
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import to_rgb
 from sfumato.runtime.inputs import images_in
+from sfumato.tables import Table, strict_json
 
 _Kind = ClassifierFusion | SegmenterFusion | EdgeFusion
 

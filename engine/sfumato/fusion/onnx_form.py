@@ -8,7 +8,7 @@ import numpy as np
 
 from sfumato.blocks import integrals
 from sfumato.blocks.measure import FuzzyMeasure
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.tiles import Tiling
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from sfumato.contracts.results import Table
 from sfumato.errors import UsageError
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.spreadsheets import read_sheet
+from sfumato.tables import Table
 
 
 def evaluate_sheet(system: FuzzySystem, path: Path) -> Table:

@@ -138,7 +138,7 @@ class FuzzySystem:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write an ONNX file with a float64 ``[N]`` tensor for each input and output, under its name."""
-        from sfumato.export.system import export_system
+        from sfumato.fuzzy.exporting import export_system
 
         export_system(self, Path(path))
 

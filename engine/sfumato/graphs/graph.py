@@ -188,7 +188,7 @@ class Graph:
         Nothing is written but the cache, through which the same call resumes. Other keywords are
         ``cache``, ``threads``, ``scheduler`` and those of ``sfumato.minimize``, except ``log``.
         """
-        from sfumato.optimization.graphs import tune_graph
+        from sfumato.graphs.tuning import tune_graph
 
         return tune_graph(self, space, params or {}, **options)
 

@@ -7,9 +7,9 @@ import numpy as np
 from keras import backend, ops
 from numpy.typing import ArrayLike, NDArray
 
+from sfumato.blocks.fused_maps import SCOPE
 from sfumato.blocks.owa import descending, owa_weights
 from sfumato.errors import UsageError, unknown
-from sfumato.export.fused_maps import SCOPE
 from sfumato.layers.base import StoredLayer, whole_number
 from sfumato.layers.owa import operators
 

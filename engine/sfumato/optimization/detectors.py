@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from sfumato.contracts.optimizer import Dimension, Optimizer
-from sfumato.contracts.results import Table
 from sfumato.datasets.dataset import Dataset, Example, Examples
 from sfumato.datasets.splitting import Holdout
 from sfumato.detection.fuzzy_detector import FuzzyDetector
@@ -21,13 +20,14 @@ from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.benchmark import EdgeBenchmark
 from sfumato.evaluation.edge_scores import EdgeScores
 from sfumato.evaluation.edges import evaluate_detector
-from sfumato.execution.progress import progress_bar
 from sfumato.fuzzy.parts import MAX_SMOOTHING
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.images.convert import to_grey
 from sfumato.optimization.loop import optimizer_of, whole_number
 from sfumato.optimization.minimize import Optimum, minimize
 from sfumato.optimization.terms import MovableTerms
+from sfumato.progress import progress_bar
+from sfumato.tables import Table
 from sfumato.threads import available_cores
 
 _THRESHOLDS_WHILE_TUNING = 24

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.results import Table
 from sfumato.errors import SfumatoError
 from sfumato.optimization.log import LogWriter
 from sfumato.optimization.trial import Answers, Objective, Rows, Trial, attempts, attempts_together, failed
+from sfumato.tables import Table
 
 # Two functions, or two objects, may be alike in name and in print.
 _key_of = msgspec.json.Encoder(

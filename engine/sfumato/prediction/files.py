@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sfumato.contracts.results import Row, Table, strict_json
 from sfumato.contracts.task import DenseTask
 from sfumato.datasets.predicted import nested
 from sfumato.errors import UsageError
@@ -15,6 +14,7 @@ from sfumato.files import replacing
 from sfumato.images.finding import ImageFile
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
+from sfumato.tables import Row, Table, strict_json
 
 
 class Outcome(NamedTuple):

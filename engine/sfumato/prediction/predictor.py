@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
-from sfumato.detection.trained_file import is_trained_file
 from sfumato.errors import InputError, UsageError
-from sfumato.execution.progress import progress_bar
 from sfumato.images.arrays import ValueRange
 from sfumato.images.levels import Levels
+from sfumato.progress import progress_bar
 from sfumato.runtime.format import INPUT, PROBABILITIES, Description, Rgb, to_rgb
 from sfumato.runtime.inputs import images_in, in_batches
 from sfumato.runtime.sessions import device_of, open_session, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for
 from sfumato.runtime.window import with_window_as_input
+from sfumato.trained_file import is_trained_file
 
 if TYPE_CHECKING:
     from sfumato.engine import Engine

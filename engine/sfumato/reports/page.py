@@ -8,7 +8,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sfumato.contracts.results import Result, Table
 from sfumato.errors import InputError
 from sfumato.execution.outcomes import collected
 from sfumato.execution.outputs import output_of
@@ -21,6 +20,7 @@ from sfumato.images.sheets import thumbnail
 from sfumato.pages.writing import data_address, jpeg_address, write_page
 from sfumato.reports.diagram import diagram_of
 from sfumato.reports.record import versions, write_record
+from sfumato.tables import Result, Table
 
 if TYPE_CHECKING:
     from sfumato.graphs.graph import Graph

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from sfumato.cache.digests import UNREADABLE, file_digest
 from sfumato.cache.results import encoded
-from sfumato.contracts.results import strict_json
 from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.outputs import output_of
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
 from sfumato.ownership import recording
+from sfumato.tables import strict_json
 
 if TYPE_CHECKING:
     from sfumato.graphs.graph import Graph

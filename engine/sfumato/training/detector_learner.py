@@ -17,13 +17,13 @@ from sfumato.contracts.task import Task
 from sfumato.datasets.dataset import Computed, Dataset, Examples, LoadOptions
 from sfumato.datasets.seen import SeenPictures
 from sfumato.datasets.splitting import Holdout
-from sfumato.detection.trained_file import FORMAT_VERSION, Arrays, Header, write_trained
 from sfumato.engine import DetectorLike
 from sfumato.errors import UsageError
 from sfumato.images.arrays import Image
 from sfumato.images.formats import FORMAT_OF_SUFFIX
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
+from sfumato.trained_file import FORMAT_VERSION, Arrays, Header, write_trained
 from sfumato.training.fitting import Epoch, FitOptions
 from sfumato.training.learner import Learner
 

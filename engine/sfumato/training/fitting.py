@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.model import Model
 from sfumato.contracts.task import Task
 from sfumato.errors import SfumatoError
-from sfumato.execution.progress import Show, progress_bar
+from sfumato.progress import Show, progress_bar
 from sfumato.training.backend import gains_from_bfloat16, load_tensorflow, release_earlier_networks, traced
 from sfumato.training.checkpoints import Checkpoint
 from sfumato.training.optimizers import Updater, weight_updater

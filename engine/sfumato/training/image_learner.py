@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from sfumato.datasets.dataset import Dataset
 from sfumato.errors import InputError
 from sfumato.export.precision import check_precision
-from sfumato.export.verified import probes, verify, write
 from sfumato.export.whole_image import NetworkFile
 from sfumato.images.arrays import Image
 from sfumato.runtime.format import Description
 from sfumato.runtime.inputs import in_batches
+from sfumato.runtime.verified import probes, verify, write
 from sfumato.training.batches import ImageBatches, Prepared
 from sfumato.training.fitting import Epoch, FitOptions, as_floats, fit
 from sfumato.training.learner import NetworkLearner

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sfumato.contracts.model import Model
 from sfumato.contracts.task import Task
 from sfumato.errors import PluginError, SfumatoError
-from sfumato.execution.progress import tracked
-from sfumato.export.graph import OPSET
+from sfumato.progress import tracked
 from sfumato.registry.entry import describe_failure
+from sfumato.runtime.graph import OPSET
 from sfumato.training.backend import building, load_tensorflow, quiet, traced
 from sfumato.training.batches import Prepared, Store
 from sfumato.training.fitting import as_floats

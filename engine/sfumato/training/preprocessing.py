@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from sfumato.contracts.detector import Detector
 from sfumato.datasets.dataset import Dataset
 from sfumato.export.detector import add_detector
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.verified import image_graph
 from sfumato.export.whole_image import NETWORK_INPUT
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_grey
 from sfumato.images.levels import Levels
 from sfumato.runtime.format import INPUT, Rgb, to_rgb
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
+from sfumato.runtime.verified import image_graph
 from sfumato.training.batches import Store
 
 if TYPE_CHECKING:

@@ -17,7 +17,6 @@ from sfumato.datasets.splitting import Holdout
 from sfumato.engine import Engine
 from sfumato.errors import InputError, UsageError
 from sfumato.export.precision import check_precision, to_fp16, to_int8
-from sfumato.export.verified import write
 from sfumato.export.whole_image import NETWORK_INPUT, NetworkFile
 from sfumato.extras import require
 from sfumato.images.arrays import ValueRange
@@ -26,6 +25,7 @@ from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import INPUT, Description
 from sfumato.runtime.sessions import open_session
+from sfumato.runtime.verified import write
 from sfumato.training.preprocessing import Preprocessing
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.detector import Detector
-from sfumato.contracts.results import Result, Table
 from sfumato.contracts.task import Section, Task, figure
 from sfumato.datasets.dataset import Dataset
 from sfumato.datasets.seen import SeenPictures
@@ -20,6 +19,7 @@ from sfumato.ownership import check_destination
 from sfumato.pages.writing import write_page
 from sfumato.runtime.format import Description
 from sfumato.runtime.inputs import images_in
+from sfumato.tables import Result, Table
 from sfumato.training.fitting import Epoch, kept_epoch
 from sfumato.training.learner import Learner
 from sfumato.training.quantizing import Quantization

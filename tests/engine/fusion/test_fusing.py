@@ -10,8 +10,8 @@ import pytest
 import sfumato
 from boundary_sets import discs, write_discs
 from sfumato.datasets.seen import SeenPictures, picture_digest
-from sfumato.export.verified import image_graph, write
 from sfumato.runtime.format import Description
+from sfumato.runtime.verified import image_graph, write
 
 RULES = sfumato.default_engine().fuzzy_system("fuzzy-sobel").text
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import sfumato
-from sfumato.export.verified import image_graph, write
 from sfumato.runtime.format import Description
+from sfumato.runtime.verified import image_graph, write
 
 CHAIN = """
 version: 1

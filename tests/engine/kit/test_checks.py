@@ -314,7 +314,7 @@ def test_a_broken_file(tmp_path, check, text, words):
 
 
 def test_a_word_or_a_rule_base_whose_onnx_form_is_wrong(tmp_path, monkeypatch):
-    from sfumato.export import system
+    from sfumato.fuzzy import exporting as system
 
     emit = system.emit
     monkeypatch.setattr(system, "emit", lambda graph, *rest: [graph.op("Neg", t) for t in emit(graph, *rest)])

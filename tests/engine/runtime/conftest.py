@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sfumato.export.verified import image_graph, write
 from sfumato.runtime.format import Description
+from sfumato.runtime.verified import image_graph, write
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 import sfumato
 from cuda_kernels import host_copies, without_cuda_kernel
-from sfumato.export.verified import image_graph
+from sfumato.runtime.verified import image_graph
 from sfumato.training.network import Network
 from sfumato.training.preprocessing import Preprocessing
 from surveyed import classifying

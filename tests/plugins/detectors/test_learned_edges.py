@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import sfumato
 from boundary_sets import discs, write_discs
-from sfumato.detection.trained_file import read_trained, write_trained
+from sfumato.trained_file import read_trained, write_trained
 from sfumato_plugins.detectors.learned.forest import Forest
 from sfumato_plugins.detectors.learned.logistic import Logistic
 from sfumato_plugins.detectors.learned.network import Network

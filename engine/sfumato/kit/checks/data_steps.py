@@ -5,12 +5,12 @@ from typing import Any
 
 from sfumato.cache.digests import file_digest
 from sfumato.cache.results import encoded
-from sfumato.contracts.results import Result, Row, Table
 from sfumato.contracts.signatures import Port, signature_of
 from sfumato.errors import InputError, UsageError
 from sfumato.execution.images import Images
 from sfumato.kit.checks.check import CannotRun, Subject, check, demand
 from sfumato.spreadsheets import read_table
+from sfumato.tables import Result, Row, Table
 
 _OWN_TEST = "try it in a graph in a test of your own"
 

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 from sfumato.contracts.detector import Detector
 from sfumato.contracts.step import ImageStep
 from sfumato.export.detector import detector_probes, verified_detector_graph
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.image import OnnxImage
-from sfumato.export.verified import image_graph, verify
 from sfumato.graphs.graph import Graph
 from sfumato.images.arrays import as_image
 from sfumato.images.convert import to_float, to_grey
@@ -23,6 +20,9 @@ from sfumato.images.writing import write_image
 from sfumato.kit.checks.calls import Refused, demand_alike, described, input_count, result_of
 from sfumato.kit.checks.check import DoesNotApply, Subject, check, demand
 from sfumato.kit.checks.samples import NAME, in_black_and_white, in_each_form, in_each_type, sample
+from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.image import OnnxImage
+from sfumato.runtime.verified import image_graph, verify
 
 _ODD_SIZES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 3), (4, 3), (3, 4), (17, 33), (131, 5)]
 _TWO_LEVELS = 2.01 / 255

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sfumato.contracts.results import Table
 from sfumato.datasets.dataset import Example
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey
 from sfumato.images.writing import write_image
+from sfumato.tables import Table
 
 NAME = "sample.png"
 _BLOCK = 7, 9

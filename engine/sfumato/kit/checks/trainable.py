@@ -1,10 +1,10 @@
 """A trainable detector that has no trained file is fitted to samples, so that the other checks can run."""
 
 from sfumato.contracts.detector import UNTRAINED, TrainableDetector
-from sfumato.detection.trained_file import FORMAT_VERSION, Header, write_trained
 from sfumato.errors import InputError, UsageError
 from sfumato.kit.checks.check import CannotRun, Subject, check, demand
 from sfumato.kit.checks.samples import annotated
+from sfumato.trained_file import FORMAT_VERSION, Header, write_trained
 
 
 def is_untrained(subject: Subject) -> bool:

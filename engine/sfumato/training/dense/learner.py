@@ -18,13 +18,13 @@ from sfumato.datasets.splitting import Holdout
 from sfumato.detection.onnx_detector import NetworkDetector
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.export.detector import add_detector, tiling_of
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.verified import image_graph, probes, verify, write
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import Description, Rgb, to_rgb
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.tiles import Tiling
+from sfumato.runtime.verified import image_graph, probes, verify, write
 from sfumato.training.dense.crops import CropBatches, Planes, areas_of
 from sfumato.training.dense.network import DenseNetwork
 from sfumato.training.dense.scale import shrunk_planes, suited

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.contracts.task import DenseTask
 from sfumato.errors import PluginError
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.training.backend import load_tensorflow, traced
 from sfumato.training.dense.probabilities import add_probabilities, split_head
 from sfumato.training.dense.scale import enlarged, enlarged_onnx, fix_doublings, shrunk, shrunk_onnx

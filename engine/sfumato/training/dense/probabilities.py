@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sfumato.contracts.dense_model import DenseModel
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.window import WHOLE, WINDOW
 from sfumato.training.backend import load_tensorflow
 

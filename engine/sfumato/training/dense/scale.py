@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.contracts.task import DenseTask
 from sfumato.datasets.masks import interior
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 from sfumato.training.backend import load_tensorflow
 

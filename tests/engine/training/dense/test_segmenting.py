@@ -10,8 +10,8 @@ import pytest
 import sfumato
 from cuda_kernels import without_cuda_kernel
 from mask_sets import COLOURS, photographed, regions, save
-from sfumato.export.graph import OnnxGraph
 from sfumato.runtime import tiles
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.training.dense.crops import CropBatches
 from sfumato.training.dense.probabilities import split_head
 from sfumato.training.dense.scale import fix_doublings, narrowest_width, shrunk_planes

@@ -7,14 +7,14 @@ import numpy as np
 
 from sfumato.engine import Engine
 from sfumato.errors import PluginError
-from sfumato.export.graph import OnnxGraph
-from sfumato.export.verified import TOLERANCE, write
 from sfumato.formulas.to_onnx import emit
 from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
+from sfumato.runtime.verified import TOLERANCE, write
 
 _PROBES = 512
 

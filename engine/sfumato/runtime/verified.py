@@ -10,9 +10,9 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, PluginError
-from sfumato.export.graph import OnnxGraph
 from sfumato.files import replacing
 from sfumato.runtime.format import INPUT, Description, Rgb
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 
 TOLERANCE = 1e-3

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sfumato.execution import progress
+from sfumato import progress
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfumato.export.graph import OnnxGraph
+from sfumato.runtime.graph import OnnxGraph
 
 _CHANNEL_AXIS = np.array([3], np.int64)
 
