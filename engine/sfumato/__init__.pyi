@@ -36,7 +36,6 @@ from .contracts.task import DenseTask as DenseTask
 from .contracts.task import Predictions as Predictions
 from .contracts.task import Section as Section
 from .contracts.task import Task as Task
-from .datasets.boundaries import dilated as dilated
 from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Examples as Examples
 from .datasets.pairing import scan_pairs as scan_pairs
@@ -76,8 +75,8 @@ from .formulas.formula import fold as fold
 from .fusion.detector import FusedDetector as FusedDetector
 from .fusion.fuse import Fusion as Fusion
 from .fusion.fuse import fuse as fuse
+from .fuzzy.aggregate import Cell as Cell
 from .fuzzy.output_set import OutputSet as OutputSet
-from .fuzzy.sweeps import Cell as Cell
 from .fuzzy.system import FuzzySystem as FuzzySystem
 from .fuzzy.vocabulary import Feature as Feature
 from .fuzzy.vocabulary import Interval as Interval
@@ -104,7 +103,6 @@ from .images.sheets import contact_sheet as contact_sheet
 from .images.sheets import thumbnail as thumbnail
 from .images.source_file import SourceFile as SourceFile
 from .images.writing import encode_image as encode_image
-from .images.writing import output_suffix as output_suffix
 from .images.writing import stored_type as stored_type
 from .images.writing import write_image as write_image
 from .kit.checks.running import CheckOutcome as CheckOutcome
@@ -121,7 +119,7 @@ from .registry.hooks import Plugin as Plugin
 from .registry.hooks import hookimpl as hookimpl
 from .reports.record import read_run_record as read_run_record
 from .runtime.graph import OnnxGraph as OnnxGraph
-from .runtime.image import OnnxImage as OnnxImage
+from .runtime.graph import OnnxImage as OnnxImage
 from .spreadsheets import read_table as read_table
 from .tables import Result as Result
 from .tables import Table as Table

@@ -98,7 +98,8 @@ class Engine:
         found = []
         for entry in self.registry.entries("fuzzy-system"):
             with suppress(PluginError):  # `sfumato plugins list --load` gives the cause
-                found += [] if entry.is_file else [(entry.plugin.name, entry.load())]
+                if not entry.is_file:
+                    found.append((entry.plugin.name, entry.load()))
         return Vocabulary.union(found)
 
     def fuzzy_system(self, source: str | os.PathLike[str]) -> "FuzzySystem":

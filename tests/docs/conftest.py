@@ -12,7 +12,7 @@ import sfumato
 from boundary_sets import discs, write_discs
 from manual import ROOT
 from mask_sets import photographed, regions, save
-from sfumato.demo.shapes import write_shapes
+from sfumato.demo.tour import write_shapes
 from sfumato_plugins.tasks.classify import Classify
 from sfumato_plugins.tasks.segment import Segment
 

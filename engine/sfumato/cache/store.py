@@ -79,13 +79,13 @@ class Cache:
     def working_folder(self, key: bytes, resumes: bool) -> Iterator[Path]:
         """A folder of one's own. With ``resumes`` it outlives an interruption, for the next attempt."""
         interrupted = Path(self.path("attempts", key))
-        folder = (
-            Path(f"{interrupted}{temporary_name()}") if resumes else self.root / "work" / temporary_name()
-        )
-        for earlier in interrupted.parent.glob(f"{interrupted.name}*") if resumes else []:
-            if (earlier == interrupted or is_abandoned(earlier)) and not folder.exists():
-                with suppress(OSError):
-                    os.utime(earlier.rename(folder))
+        folder = self.root / "work" / temporary_name()
+        if resumes:
+            folder = Path(f"{interrupted}{temporary_name()}")
+            for earlier in interrupted.parent.glob(f"{interrupted.name}*"):
+                if (earlier == interrupted or is_abandoned(earlier)) and not folder.exists():
+                    with suppress(OSError):
+                        os.utime(earlier.rename(folder))
         folder.mkdir(exist_ok=True)
         try:
             yield folder

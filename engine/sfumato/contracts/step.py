@@ -20,8 +20,7 @@ from sfumato.images.arrays import Image
 
 if TYPE_CHECKING:
     from sfumato.images.source_file import SourceFile
-    from sfumato.runtime.graph import OnnxGraph
-    from sfumato.runtime.image import OnnxImage
+    from sfumato.runtime.graph import OnnxGraph, OnnxImage
 
 InputPath = Annotated[str, msgspec.Meta(extra={"path": "input"})]
 """A file or folder that a step reads. It is made absolute, and its content is part of the cache key."""

@@ -61,5 +61,5 @@ def _looked_up(table: str, u: str, v: str, lowest: int, real: Real, body: OnnxGr
 def _body(graph: OnnxGraph, branch: Branch, real: Real) -> object:
     body = OnnxGraph(graph)
     for tensor in branch(body):
-        body.output(body.new_name("chosen"), tensor, real, [None] * 3)  # type: ignore[list-item]
+        body.output(body.new_name("chosen"), tensor, real, [None] * 3)
     return body.to_graph("branch")

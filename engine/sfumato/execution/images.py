@@ -91,13 +91,9 @@ class Images:
     @property
     def step(self) -> str:
         """The step that last changed or read them."""
-        return (
-            self._stage.label
-            if self._stage
-            else self._inputs[0].step
-            if self._inputs
-            else self.source.reading.label
-        )
+        if self._stage:
+            return self._stage.label
+        return self._inputs[0].step if self._inputs else self.source.reading.label
 
     def as_files(self) -> list[ImageFile]:
         """For code that takes files: stand-ins whose ``read`` gives these images."""

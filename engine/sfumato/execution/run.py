@@ -8,9 +8,8 @@ from typing import Any
 
 from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import Accounts, StepFailure
-from sfumato.execution.executor import Executor
+from sfumato.execution.executor import Executor, Outcome, collected
 from sfumato.execution.images import Images
-from sfumato.execution.outcomes import Outcome, collected
 from sfumato.execution.outputs import output_of
 from sfumato.execution.sinks import REPLACED, Written
 from sfumato.execution.task import Task

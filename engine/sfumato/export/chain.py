@@ -21,8 +21,7 @@ from sfumato.images.convert import to_float, to_uint8
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
 from sfumato.runtime.format import INPUT, Description, Rgb
-from sfumato.runtime.graph import OnnxGraph
-from sfumato.runtime.image import OnnxImage
+from sfumato.runtime.graph import OnnxGraph, OnnxImage
 from sfumato.runtime.sessions import open_session
 from sfumato.runtime.verified import image_graph, verify, write
 

@@ -4,6 +4,7 @@ import copy
 import logging
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import UsageError, unknown
-from sfumato.export.integer_paths import WIDENING, rectify_before_pooling, widen_first_convolution
+from sfumato.runtime.graph import OnnxGraph
 
 if TYPE_CHECKING:
     import onnx
@@ -82,3 +83,45 @@ def _quiet() -> Iterator[None]:
     finally:
         logging.disable(disabled)
         logging.root.handlers = handlers
+
+
+WIDENING = "widen_channels"
+"""The name of a node that is to stay in float32."""
+_LANES = 4
+
+
+def rectify_before_pooling(graph: "onnx.GraphProto") -> None:
+    """The two commute. Beside its convolution a ReLU becomes part of the range, and pooling stays 8-bit."""
+    readers = Counter(name for node in graph.node for name in node.input)
+    pools = {node.output[0]: node for node in graph.node if node.op_type == "MaxPool"}
+    for node in graph.node:
+        if node.op_type == "Relu" and readers[node.input[0]] == 1 and (pool := pools.get(node.input[0])):
+            node.op_type, pool.op_type = pool.op_type, node.op_type
+            node.attribute.extend(pool.attribute)
+            pool.ClearField("attribute")
+    graph.ClearField("value_info")
+
+
+def widen_first_convolution(graph: "onnx.GraphProto") -> None:
+    """VNNI multiplies four channels at once. With one or three, a far slower kernel is taken."""
+    from onnx import numpy_helper
+
+    place, conv = next(((n, node) for n, node in enumerate(graph.node) if node.op_type == "Conv"), (0, None))
+    stored = next((tensor for tensor in graph.initializer if conv and tensor.name == conv.input[1]), None)
+    if not conv or not stored or any(a.name == "group" and a.i > 1 for a in conv.attribute):
+        return
+    kernel = numpy_helper.to_array(stored)
+    if kernel.ndim != 4 or (channels := kernel.shape[1]) >= _LANES:
+        return
+    added = OnnxGraph()
+    # A product is much quicker than Pad on so short an axis.
+    pixels = added.op("Transpose", conv.input[0], perm=[0, 2, 3, 1])
+    wide = added.op("MatMul", pixels, np.eye(channels, _LANES, dtype=np.float32))
+    added.nodes[-1].name = WIDENING
+    conv.input[0] = added.op("Transpose", wide, perm=[0, 3, 1, 2])
+    conv.input[1] = added.constant(np.pad(kernel, [(0, 0), (0, _LANES - channels), (0, 0), (0, 0)]))
+    if not any(stored.name in node.input for node in graph.node):
+        graph.initializer.remove(stored)
+    graph.initializer.extend(added.initializers)
+    for node in reversed(added.nodes):
+        graph.node.insert(place, node)

@@ -23,9 +23,8 @@ from sfumato.filter_search.setting import Setting
 from sfumato.images.arrays import ValueRange
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.optimization.log import LogWriter, as_json
-from sfumato.optimization.loop import run_search
+from sfumato.optimization.loop import pool_of, run_search
 from sfumato.optimization.trials import Trials
-from sfumato.optimization.workers import pool_of
 from sfumato.ownership import check_destination, claim, leftovers, make_output_folder, record
 from sfumato.progress import progress_bar
 from sfumato.runtime.sessions import load_runtime

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.blocks.measure import FuzzyMeasure
-from sfumato.blocks.measure_fitting import MeasureFit
+from sfumato.blocks.measure import FuzzyMeasure, MeasureFit
 from sfumato.contracts.task import likeliest
 from sfumato.datasets.class_map import VOID
 from sfumato.datasets.dataset import Dataset, Examples, LoadOptions, refuse

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.blocks.measure import FuzzyMeasure
-from sfumato.blocks.measure_fitting import MeasureFit
+from sfumato.blocks.measure import FuzzyMeasure, MeasureFit
 from sfumato.contracts.component import about
 from sfumato.contracts.detector import Detector, Statistics, TrainableDetector
 from sfumato.datasets.boundaries import consensus

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sfumato.formulas.formula import Formula, Value
-from sfumato.fuzzy import aggregate, sweeps
-from sfumato.fuzzy.aggregate import Aggregate, Implied, Operator
+from sfumato.fuzzy import aggregate
+from sfumato.fuzzy.aggregate import Aggregate, Cell, Implied, Operator, Step
 from sfumato.fuzzy.expressions import Expression
 from sfumato.fuzzy.parts import Output
-from sfumato.fuzzy.sweeps import Cell, Step
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.terms import Scope
 from sfumato.fuzzy.vocabulary import Interval, on_both_ends
@@ -70,12 +69,12 @@ class OutputSet:
     @cached_property
     def moments(self) -> tuple[Value, ...]:
         """The integral of the degree, and that of ``x * degree``."""
-        return self._aggregate.moments if self.has_shapes else self._run(sweeps.add_moments, (0.0, 0.0))
+        return self._aggregate.moments if self.has_shapes else self._run(aggregate.add_moments, (0.0, 0.0))
 
     @cached_property
     def maxima(self) -> tuple[Value, Value, Value]:
         """The least, the mean and the greatest ``x`` at which the set is highest; NaN if it is empty."""
-        return self._aggregate.maxima if self.has_shapes else sweeps.swept_maxima(self._run)
+        return self._aggregate.maxima if self.has_shapes else aggregate.swept_maxima(self._run)
 
     def within(self, low: float, high: float) -> "OutputSet":
         """The same shapes on a part of the range."""
@@ -95,12 +94,12 @@ class OutputSet:
     def fold_intervals(self, step: Step, *initial: Value, backwards: bool = False) -> tuple[Value, ...]:
         """Like ``fold``, for a type-2 set with shapes: each cell's degree is an ``Interval``."""
         sides = [self.lower._aggregate, self.upper._aggregate]
-        return sweeps.sweep(sides, sides[1].cells(sides[1].points), step, initial, backwards)
+        return aggregate.sweep(sides, sides[1].cells(sides[1].points), step, initial, backwards)
 
     def _run(self, step: Step, state: Sequence[Value], backwards: bool = False) -> tuple[Value, ...]:
         if self.has_shapes:
             whole = self._aggregate
-            return sweeps.sweep([whole], whole.cells(whole.points), step, state, backwards)
+            return aggregate.sweep([whole], whole.cells(whole.points), step, state, backwards)
         cells = self._singletons()[:: -1 if backwards else 1]
         return reduce(lambda state, cell: tuple(step(cell, *state)), cells, tuple(state))
 

@@ -78,10 +78,9 @@ def configured(engine: Engine, choice: Choice) -> Component | None:
 def _placed(plugin: type, given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Plain values, with paths made absolute. Keys stay as they are, since they know their lines."""
     roles = path_roles(plugin)
-    for name in (
-        name for name, value in given.items() if name in roles and isinstance(value, str) and not value
-    ):
-        raise GraphError(f"the parameter {name} is empty; give a path, which may be '.'", name)
+    for name, value in given.items():
+        if name in roles and isinstance(value, str) and not value:
+            raise GraphError(f"the parameter {name} is empty; give a path, which may be '.'", name)
     return {
         name: value if isinstance(value, Provided) else _in_role(value, folder, roles.get(name))
         for name, value in given.items()

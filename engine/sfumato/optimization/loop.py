@@ -1,6 +1,8 @@
-"""The ask/tell loop, which holds an optimizer to its contract."""
+"""The ask/tell loop, which holds an optimizer to its contract, and the workers that run its trials."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -64,3 +66,20 @@ def _as_array(asked: Points, space: Space, optimizer: Optimizer) -> NDArray[Any]
                 value if kind == "categorical" else (int if kind == "integer" else float)(value)
             )
     return points
+
+
+@contextmanager
+def pool_of(workers: Any) -> Iterator[Executor | None]:
+    """``workers`` is a number of threads, an ``Executor``, or a Dask client or scheduler's address."""
+    if isinstance(workers, Executor):
+        yield workers
+    elif isinstance(workers, str) or hasattr(workers, "get_executor"):
+        from sfumato.execution.cluster import client_of
+
+        with client_of(workers) as client:
+            yield client.get_executor(pure=False)
+    elif (threads := whole_number("workers", workers, 1)) == 1:
+        yield None
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield pool

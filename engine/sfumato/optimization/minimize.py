@@ -13,11 +13,10 @@ from sfumato.contracts.optimizer import Optimizer, Space
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.optimization.log import LogWriter, identity_of
-from sfumato.optimization.loop import optimizer_of, run_search, whole_number
+from sfumato.optimization.loop import optimizer_of, pool_of, run_search, whole_number
 from sfumato.optimization.spaces import space_of
 from sfumato.optimization.trial import Objective, Rows, Trial
 from sfumato.optimization.trials import Trials, table_of
-from sfumato.optimization.workers import pool_of
 from sfumato.progress import progress_bar
 from sfumato.tables import Table
 

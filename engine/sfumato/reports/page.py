@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sfumato.errors import InputError
-from sfumato.execution.outcomes import collected
+from sfumato.execution.executor import collected
 from sfumato.execution.outputs import output_of
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task

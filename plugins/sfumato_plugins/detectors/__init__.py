@@ -33,10 +33,10 @@ def sfumato_detectors() -> Iterator[sfumato.Plugin]:
         "learned-edges", f"{__name__}.learned.detector:LearnedEdges", "A trainable classifier on any edge map"
     )
     for name, (target, summary) in {
-        "hfcm": ("hfcm:Hfcm", "For noisy images: denoising, then a trainable fuzzy cognitive map"),
-        "hfcm-published": ("hfcm:PublishedHfcm", "hfcm with the paper's bilateral filter alone"),
-        "feature-svm": ("baselines:FeatureSvm", "A support vector machine on hfcm's features"),
-        "feature-svm-weighted": ("baselines:WeightedFeatureSvm", "The same with its classes balanced"),
+        "hfcm": ("Hfcm", "For noisy images: denoising, then a trainable fuzzy cognitive map"),
+        "hfcm-published": ("PublishedHfcm", "hfcm with the paper's bilateral filter alone"),
+        "feature-svm": ("FeatureSvm", "A support vector machine on hfcm's features"),
+        "feature-svm-weighted": ("WeightedFeatureSvm", "The same with its classes balanced"),
     }.items():
-        yield sfumato.Plugin(name, f"{__name__}.noisy.{target}", summary)
-    yield sfumato.Plugin("canny", f"{__name__}.canny:Canny", "Canny's thin binary edges, from scikit-image")
+        yield sfumato.Plugin(name, f"{__name__}.hfcm:{target}", summary)
+    yield sfumato.Plugin("canny", f"{__name__}.crisp:Canny", "Canny's thin binary edges, from scikit-image")

@@ -16,7 +16,7 @@ from sfumato_plugins.steps.geometry import Resize
 from sfumato_plugins.steps.segmenting import FitSegmenter
 from sfumato_plugins.steps.significance import corrected_t
 from sfumato_plugins.steps.splitting import Split
-from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.steps.tables import check_name, saved
 from sfumato_plugins.tasks.segment import Classes
 
 _OPERATORS = ("max", "min", "mean", "soft max", "soft min", "random")

@@ -11,13 +11,10 @@ import numpy as np
 import sfumato
 from sfumato import InputError, InputPath, OutputPath, Result, Step, Table, about
 from sfumato.datasets import Example
+from sfumato_plugins.detectors.learned.classifiers import Activation, Forest, Link, Logistic
 from sfumato_plugins.detectors.learned.detector import CLASSIFIERS, LearnedEdges
-from sfumato_plugins.detectors.learned.forest import Forest
-from sfumato_plugins.detectors.learned.logistic import Link, Logistic
-from sfumato_plugins.detectors.learned.network import Activation
-from sfumato_plugins.detectors.learned.predictors import NAMES, Predictors
-from sfumato_plugins.detectors.learned.top_share import PERCENTS, best_percent, cut_at
-from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.detectors.learned.predictors import NAMES, PERCENTS, Predictors, best_percent, cut_at
+from sfumato_plugins.steps.tables import check_name, saved
 
 _BLOCKS = 5
 _SPLITS = list(combinations(range(_BLOCKS), 3))

@@ -8,7 +8,7 @@ import numpy as np
 import sfumato
 from sfumato import Images, InputPath, OutputPath, Result, Step, Table, UsageError, about
 from sfumato_plugins.steps.learning import check_model_name, data_of
-from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.steps.tables import check_name, saved
 
 _MOST_IN_A_LEGEND = 10
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import sfumato
 from sfumato import OutputPath, Result, Step, Table, about
-from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.steps.tables import check_name, saved
 
 
 def samples(fits: Table, score: str) -> NDArray[np.float64]:

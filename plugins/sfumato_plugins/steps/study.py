@@ -36,7 +36,7 @@ from sfumato.training import (
     policy_for,
 )
 from sfumato_plugins.steps.significance import samples
-from sfumato_plugins.steps.table_files import check_name, saved
+from sfumato_plugins.steps.tables import check_name, saved
 
 _AVERAGED = ("auc", "training_seconds", "training_cpu_seconds", "preprocessing_ms")
 

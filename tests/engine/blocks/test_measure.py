@@ -8,7 +8,7 @@ import integrals
 import sfumato
 from sfumato import FuzzyMeasure
 from sfumato.blocks.integrals import grown, members
-from sfumato.blocks.measure_fitting import MeasureFit
+from sfumato.blocks.measure import MeasureFit
 from sfumato.blocks.owa import descending
 
 SCHOOL = {"maths": 0.45, "physics": 0.45, "books": 0.3, ("maths", "physics"): 0.5}

@@ -4,7 +4,7 @@ import pytest
 import sfumato
 from boundary_sets import write_discs
 from sfumato import FuzzySystem, UsageError
-from sfumato.optimization.terms import MovableTerms
+from sfumato.optimization.detectors import MovableTerms
 
 SHAPES = [
     "triangle(2, 4, 6)",

@@ -6,7 +6,7 @@ import pytest
 
 import sfumato
 from cuda_kernels import without_cuda_kernel
-from sfumato.export.integer_paths import rectify_before_pooling, widen_first_convolution
+from sfumato.export.precision import rectify_before_pooling, widen_first_convolution
 from sfumato.runtime.sessions import open_session
 from sfumato.training.network import Network
 from surveyed import classifying

@@ -9,7 +9,7 @@ import scipy.stats
 
 import sfumato
 from boundary_sets import discs, write_discs
-from sfumato_plugins.detectors.noisy.features import features_of
+from sfumato_plugins.detectors.hfcm import features_of
 
 NAMES = ["hfcm", "hfcm-published", "feature-svm", "feature-svm-weighted"]
 

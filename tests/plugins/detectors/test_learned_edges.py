@@ -11,12 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 import sfumato
 from boundary_sets import discs, write_discs
 from sfumato.trained_file import read_trained, write_trained
-from sfumato_plugins.detectors.learned.forest import Forest
-from sfumato_plugins.detectors.learned.logistic import Logistic
-from sfumato_plugins.detectors.learned.network import Network
-from sfumato_plugins.detectors.learned.predictors import NAMES, Predictors
-from sfumato_plugins.detectors.learned.svm import SupportVectors
-from sfumato_plugins.detectors.learned.top_share import PERCENTS, cut_at, f_by_percent
+from sfumato_plugins.detectors.learned.classifiers import Forest, Logistic, Network, SupportVectors
+from sfumato_plugins.detectors.learned.predictors import NAMES, PERCENTS, Predictors, cut_at, f_by_percent
 
 
 @pytest.mark.parametrize("shape", [(1, 7), (6, 1), (23, 31), (70, 90)])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sfumato_plugins.detectors.learned.products import product, weighted_sum
+from sfumato_plugins.detectors.learned.classifiers import product, weighted_sum
 
 
 @pytest.mark.parametrize(("rows", "depth", "pixels"), [(1, 1, 0), (8, 30, 1), (32, 30, 5003), (300, 30, 131)])

@@ -3,7 +3,7 @@ import PIL.Image
 import pytest
 
 import sfumato
-from sfumato.execution.outcomes import collected
+from sfumato.execution.executor import collected
 from sfumato_plugins.steps.ablation import _resized
 
 

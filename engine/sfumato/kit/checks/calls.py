@@ -15,8 +15,7 @@ from sfumato.errors import InputError
 from sfumato.execution.stage import EVERYTHING, Stage
 from sfumato.images.arrays import Image, as_image, as_ranged
 from sfumato.images.convert import to_float, to_uint8
-from sfumato.kit.checks.check import Broken, CannotRun, demand
-from sfumato.kit.checks.samples import NAME
+from sfumato.kit.checks.check import NAME, Broken, CannotRun, demand
 
 
 class Refused(CannotRun):

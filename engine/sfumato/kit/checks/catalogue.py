@@ -44,9 +44,10 @@ def _of_loaded(subject: Subject) -> list[Check]:
     if kind == "task":
         return [declarations.parameters, *tasks.CHECKS]
     if kind == "model":
-        return [declarations.parameters, *models.CHECKS, *[models.tiling] * issubclass(plugin, DenseModel)]
+        checks = [declarations.parameters, *models.CHECKS]
+        return [*checks, models.tiling] if issubclass(plugin, DenseModel) else checks
     if issubclass(plugin, Detector):
-        fit = [trainable.fit] * trainable.is_untrained(subject)
+        fit = [trainable.fit] if trainable.is_untrained(subject) else []
         return [declarations.parameters, *fit, images.detector_output, images.response, *_IMAGE_TO_IMAGE]
     first = [declarations.signature, declarations.parameters]
     if issubclass(plugin, ImageStep):

@@ -18,10 +18,18 @@ from sfumato.images.convert import to_float, to_grey
 from sfumato.images.reading import read_image
 from sfumato.images.writing import write_image
 from sfumato.kit.checks.calls import Refused, demand_alike, described, input_count, result_of
-from sfumato.kit.checks.check import DoesNotApply, Subject, check, demand
-from sfumato.kit.checks.samples import NAME, in_black_and_white, in_each_form, in_each_type, sample
-from sfumato.runtime.graph import OnnxGraph
-from sfumato.runtime.image import OnnxImage
+from sfumato.kit.checks.check import (
+    NAME,
+    DoesNotApply,
+    Subject,
+    check,
+    demand,
+    in_black_and_white,
+    in_each_form,
+    in_each_type,
+    sample,
+)
+from sfumato.runtime.graph import OnnxGraph, OnnxImage
 from sfumato.runtime.verified import image_graph, verify
 
 _ODD_SIZES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 3), (4, 3), (3, 4), (17, 33), (131, 5)]

@@ -9,8 +9,7 @@ from sfumato.contracts.dense_model import DenseModel
 from sfumato.contracts.task import DenseTask, Task
 from sfumato.errors import InputError
 from sfumato.images.convert import to_float
-from sfumato.kit.checks.check import CannotRun, Subject, check, demand
-from sfumato.kit.checks.samples import sample
+from sfumato.kit.checks.check import CannotRun, Subject, check, demand, sample
 from sfumato.kit.checks.tiling import side_for, tiles
 from sfumato.runtime.verified import image_graph, probes, verify
 from sfumato.training.backend import load_tensorflow, traced

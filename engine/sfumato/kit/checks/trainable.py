@@ -2,8 +2,7 @@
 
 from sfumato.contracts.detector import UNTRAINED, TrainableDetector
 from sfumato.errors import InputError, UsageError
-from sfumato.kit.checks.check import CannotRun, Subject, check, demand
-from sfumato.kit.checks.samples import annotated
+from sfumato.kit.checks.check import CannotRun, Subject, annotated, check, demand
 from sfumato.trained_file import FORMAT_VERSION, Header, write_trained
 
 

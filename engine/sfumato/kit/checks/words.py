@@ -14,8 +14,7 @@ from sfumato.formulas.formula import pixel
 from sfumato.formulas.program import PixelProgram
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Interval, normal
-from sfumato.kit.checks.check import CannotRun, Subject, check, demand
-from sfumato.kit.checks.samples import sample
+from sfumato.kit.checks.check import CannotRun, Subject, check, demand, sample
 
 _X = np.linspace(0, 1, 101)
 _ELEMENTWISE = "Use arithmetic and NumPy's elementwise functions, with np.where in place of if."

@@ -13,12 +13,23 @@ from numpy.typing import NDArray
 import sfumato
 from sfumato import Detector, Image, InputError, TrainableDetector, about
 from sfumato.datasets import Example
-from sfumato_plugins.detectors.learned.forest import Forest
-from sfumato_plugins.detectors.learned.logistic import Link, Logistic, Selection
-from sfumato_plugins.detectors.learned.network import Activation, Network
-from sfumato_plugins.detectors.learned.predictors import NAMES, Predictors, Samples
-from sfumato_plugins.detectors.learned.svm import SupportVectors
-from sfumato_plugins.detectors.learned.top_share import best_percent, cut_at
+from sfumato_plugins.detectors.learned.classifiers import (
+    Activation,
+    Forest,
+    Link,
+    Logistic,
+    Network,
+    Selection,
+    SupportVectors,
+)
+from sfumato_plugins.detectors.learned.predictors import (
+    NAMES,
+    Predictors,
+    Samples,
+    best_percent,
+    cut_at,
+    window_maxima,
+)
 from sfumato_plugins.steps.filters import Blur
 
 Classifier = Logistic | Network | Forest | SupportVectors
@@ -135,9 +146,8 @@ class LearnedEdges(TrainableDetector):
         rng, each = np.random.default_rng(seed), -(-self.pixels // len(examples))
         samples, labels = [], []
         for _, image, boundaries in examples:
-            agreed = sfumato.dilated(boundaries).sum(axis=0, dtype=np.uint16) >= min(
-                self.people, len(boundaries)
-            )
+            votes = window_maxima(boundaries).sum(axis=0, dtype=np.uint16)
+            agreed = votes >= min(self.people, len(boundaries))
             pixels = np.sort(rng.choice(agreed.size, min(each, agreed.size), replace=False))
             samples.append(self.predictors(image).at(pixels))
             labels.append(agreed.ravel()[pixels])

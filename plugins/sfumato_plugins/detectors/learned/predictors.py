@@ -1,13 +1,16 @@
-"""The 36 predictors of a pixel. The angle is fed as its sine and cosine, which makes 37 numbers."""
+"""The 36 predictors of a pixel, and the paper's output: the pixels with the highest q% of the scores.
 
-from collections.abc import Callable
+The angle is fed as its sine and cosine, which makes 37 numbers.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
 from sfumato_kernels import predictors
-from sfumato_plugins.detectors.learned.top_share import cut_at
 from sfumato_plugins.steps.filters import Blur
 
 Samples = NDArray[np.float32]
@@ -108,3 +111,46 @@ def standardised(samples: Samples) -> tuple[NDArray[np.float64], NDArray[np.floa
     mean, deviation = samples.mean(axis=1, dtype=np.float64), samples.std(axis=1, dtype=np.float64)
     deviation[deviation < 1e-6] = np.inf  # A constant gets no weight.
     return (samples - mean[:, None]) / deviation[:, None], mean, deviation
+
+
+PERCENTS = range(1, 16)
+
+
+def cut_at(scores: NDArray[np.float32], percent: float) -> float:
+    """The highest ``percent`` of scores in 0..1 are above this, less any that tie with it."""
+    # Selection is slow among many equal values, and most of a map of ridges is 0.
+    positive = scores.ravel().compress(scores.ravel() > 0)
+    place = _place(scores.size, percent) - (scores.size - len(positive))
+    return float(np.partition(positive, place)[place]) if place >= 0 else 0.0
+
+
+def _place(size: int, percent: float) -> int:
+    return max(size - round(size * percent / 100) - 1, 0)
+
+
+def window_maxima(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The greatest value in each 3x3 window over the last two axes: what lies within a pixel."""
+    padded = np.pad(pixels, [(0, 0)] * (pixels.ndim - 2) + [(1, 1), (1, 1)], "edge")
+    rows = np.maximum(np.maximum(padded[..., :-2, :], padded[..., 1:-1, :]), padded[..., 2:, :])
+    return np.asarray(np.maximum(np.maximum(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:]))
+
+
+def best_percent(examples: Iterable[tuple[NDArray[np.float32], NDArray[np.bool_]]]) -> int:
+    """The one of highest mean tolerance F, over pairs of scores and boundaries."""
+    f = np.mean([f_by_percent(*example).mean(axis=1) for example in examples], axis=0)
+    return PERCENTS[int(f.argmax())]
+
+
+def f_by_percent(scores: NDArray[np.float32], boundaries: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """``[percents, annotators]``: the tolerance F of the pixels above each cut, from one sort."""
+    ranked = np.sort(scores, axis=None)
+    cuts = ranked[[_place(scores.size, percent) for percent in PERCENTS]]
+
+    def above(values: NDArray[np.float32]) -> NDArray[np.intp]:
+        return np.asarray(np.count_nonzero(values > cuts[:, None], axis=1))
+
+    claimed = np.maximum(scores.size - np.searchsorted(ranked, cuts, "right"), 1)
+    nearby = window_maxima(scores)
+    precision = np.array([above(scores[near]) for near in window_maxima(boundaries)]) / claimed
+    recall = np.array([above(nearby[lines]) / (np.count_nonzero(lines) or 1) for lines in boundaries])
+    return np.asarray(2 * precision * recall / np.maximum(precision + recall, 1e-300)).T

@@ -1,16 +1,33 @@
-"""What hfcm and its baselines share: denoising, smoothing, and three features of each 3x3 window."""
+"""The hybrid fuzzy cognitive map, and the support vector machines that it is compared with.
+
+All denoise, smooth, and take three features of each 3x3 window. In the map these cause one concept, edge,
+through an OWA operator.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
-from sfumato import Image, InputError, TrainableDetector, about
+from sfumato import (
+    CognitiveMap,
+    FuzzyNetwork,
+    Image,
+    InputError,
+    TrainableDetector,
+    about,
+    levenberg_marquardt,
+    owa,
+    owa_weights,
+)
 from sfumato.datasets import Example
 from sfumato_kernels import dispersion
+from sfumato_plugins.detectors.learned.classifiers import SVM_PIXELS, SupportVectors
+from sfumato_plugins.detectors.learned.predictors import window_maxima
 from sfumato_plugins.steps.denoising import (
     EVERYTHING,
     AdaptiveBilateral,
@@ -114,7 +131,7 @@ class FeatureDetector(TrainableDetector):
         for _, image, boundaries in examples:
             drawn = rng.choice(boundaries[0].size, min(each, boundaries[0].size), replace=False)
             samples.append(features_of(self._smoothed(sfumato.full_range(image)), 0, len(image))[:, drawn])
-            shares.append(sfumato.dilated(boundaries).reshape(len(boundaries), -1)[:, drawn].mean(axis=0))
+            shares.append(window_maxima(boundaries).reshape(len(boundaries), -1)[:, drawn].mean(axis=0))
         features, agreement = np.hstack(samples), np.concatenate(shares)
         if min(np.count_nonzero(agreement > 0), np.count_nonzero(agreement == 0)) < 10 or not features.any():
             raise InputError(
@@ -122,9 +139,8 @@ class FeatureDetector(TrainableDetector):
                 "or the images are blank; check the data, or raise pixels"
             )
         # Drawings are mostly flat, which would put their quantiles at 0.
-        quantiles = np.quantile(features[:, features[0] > 0], _QUANTILE, axis=1).astype(
-            np.float32
-        ) + np.float32(1e-9)
+        varied = features[:, features[0] > 0]
+        quantiles = np.quantile(varied, _QUANTILE, axis=1).astype(np.float32) + np.float32(1e-9)
         return {"quantiles": quantiles, **self.learn(_scaled(features, quantiles), agreement, seed)}
 
 
@@ -138,3 +154,95 @@ def features_of(grey: Image, top: int, bottom: int) -> Features:
 def _scaled(features: Features, quantiles: NDArray[np.float32]) -> Features:
     """Never quite 1, since a ridge that is cut flat loses its crest."""
     return features / (features + quantiles[:, None])
+
+
+class Hfcm(FeatureDetector):
+    """The map's weights and orness are those with which it best follows a trained fuzzy network."""
+
+    shipped = Path(__file__).with_name("hfcm.npz")
+
+    @cached_property
+    def cognitive_map(self) -> CognitiveMap:
+        causes, orness = self.learned["causes"], float(self.learned["orness"])
+        weights = np.zeros((len(NAMES) + 1,) * 2)
+        weights[:-1, -1] = causes
+        peak = float(owa(causes, owa_weights(len(NAMES), orness)))
+        # The square keeps the order of the pixels, and darkens texture.
+        return CognitiveMap(weights, (*NAMES, "edge"), squash=np.square, steepness=1 / peak, orness=orness)
+
+    def decide(self, features: Features) -> NDArray[Any]:
+        # Nothing causes the features, so one step reaches the fixed point.
+        return self.cognitive_map.step(np.vstack([features, np.zeros_like(features[0])]).T)[:, -1]
+
+    def learn(self, features: Features, agreement: NDArray[np.float64], seed: int) -> dict[str, Any]:
+        wanted = FuzzyNetwork.fit(features.T, agreement, steps=30, seed=seed).predict(features.T)
+
+        def misfit(point: NDArray[np.float64]) -> NDArray[np.float64]:
+            causes, orness = _map_at(point)
+            edge = owa(features * causes[:, None], owa_weights(len(NAMES), orness), axis=0)
+            # A threshold sees only the order of the pixels, so the map may differ by a smooth curve.
+            powers = np.vander(edge, 3)
+            return np.asarray(powers @ np.linalg.lstsq(powers, wanted)[0] - wanted)
+
+        best, _ = levenberg_marquardt(misfit, np.zeros(len(NAMES) + 1), steps=20, same_scale=True)
+        causes, orness = _map_at(best)
+        return {"causes": causes, "orness": np.float64(orness)}
+
+
+def _map_at(point: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+    """Weights in 0.05..1, so that each feature stays a cause, and an orness in 0..1."""
+    *causes, orness = 0.5 + 0.5 * np.tanh(point)
+    weights = 0.05 + 0.95 * np.array(causes)
+    return weights / weights.max(), float(orness)
+
+
+class PublishedHfcm(Hfcm):
+    """The paper's chain: the adaptive bilateral filter alone, with no median before it or blur after it."""
+
+    shipped = Path(__file__).with_name("hfcm-published.npz")
+
+    denoise: Denoising = "bilateral"
+    smoothing: Smoothing = 0.0
+
+
+_CENTRES = 16
+_AGREED = 1 / 3
+
+
+class FeatureSvm(FeatureDetector):
+    """The chance that a third of people would draw within a pixel. As in the paper, it does not denoise."""
+
+    shipped = Path(__file__).with_name("feature-svm.npz")
+
+    denoise: Denoising = "none"
+
+    @cached_property
+    def _machine(self) -> SupportVectors:
+        return SupportVectors(*(self.learned[name] for name in SupportVectors._fields))
+
+    def decide(self, features: Features) -> NDArray[Any]:
+        return np.asarray(self._machine.scores(features))
+
+    def learn(self, features: Features, agreement: NDArray[np.float64], seed: int) -> dict[str, Any]:
+        labels = agreement >= _AGREED
+        if np.count_nonzero(labels) < 10:
+            raise InputError(
+                "a third of people agree on too few of the pixels drawn; check the truth, or raise pixels"
+            )
+        chosen = self._chosen(labels, np.random.default_rng(seed))
+        return SupportVectors.fit(features[:, chosen], labels[chosen], _CENTRES, seed)._asdict()
+
+    def _chosen(self, labels: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.intp]:
+        return np.arange(len(labels))
+
+
+class WeightedFeatureSvm(FeatureSvm):
+    """The same, with edges and the rest weighing equally in all."""
+
+    shipped = Path(__file__).with_name("feature-svm-weighted.npz")
+
+    def _chosen(self, labels: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.intp]:
+        # A sample that is drawn twice counts twice in the loss, as one of weight 2 would.
+        return np.concatenate(
+            [rng.choice(np.flatnonzero(labels == kind), SVM_PIXELS // 2) for kind in (False, True)]
+        )
