@@ -1,10 +1,11 @@
 """The engine: a registry of plugins, and the calls that run them by name."""
 
+import math
 import os
 import time
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,8 +16,9 @@ from sfumato.contracts.component import Component
 from sfumato.contracts.detector import UNTRAINED, Detector
 from sfumato.contracts.signatures import path_roles, signature_of
 from sfumato.contracts.step import ImageStep
-from sfumato.errors import PluginError, UsageError
+from sfumato.errors import UsageError
 from sfumato.fuzzy import formats
+from sfumato.fuzzy.library import Library, default_library
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.formats import version_of
 from sfumato.registry.registry import Registry
@@ -40,13 +42,13 @@ _COARSEST_CLOCK_NS = 3e9
 class Engine:
     """Owns a registry. ``sfumato.detect`` and the other module-level functions use a default engine."""
 
-    def __init__(self) -> None:
+    def __init__(self, library: Library | None = None) -> None:
+        self.library = library or Library()
         self._recent = lru_cache(32, typed=True)(self._make)
-        self._parsed_system = lru_cache(32)(formats.parse_system)
 
-    @cached_property
+    @property
     def registry(self) -> Registry:
-        return Registry()
+        return self.library.registry
 
     def register(
         self, plugin: P, /, distribution: str = "this program", version: str = "", *, name: str | None = None
@@ -61,9 +63,8 @@ class Engine:
         ...     def detect(self, image):
         ...         return image > 0.9
         """
-        self.registry.add(plugin, distribution, version, name)
+        self.library.add(plugin, distribution, version, name)
         self._recent.cache_clear()
-        self.__dict__.pop("vocabulary", None)
         return plugin
 
     def create(self, kind: str, name: str, parameters: Mapping[str, Any] | None = None) -> Any:
@@ -90,32 +91,17 @@ class Engine:
             raise UsageError(f"{name}: {error}") from None
         return component
 
-    @cached_property
+    @property
     def vocabulary(self) -> "Vocabulary":
         """The words of every installed vocabulary that loads."""
-        from sfumato.fuzzy.vocabulary import Vocabulary
-
-        found = []
-        for entry in self.registry.entries("fuzzy-system"):
-            with suppress(PluginError):  # `sfumato plugins list --load` gives the cause
-                if not entry.is_file:
-                    found.append((entry.plugin.name, entry.load()))
-        return Vocabulary.union(found)
+        return self.library.vocabulary
 
     def fuzzy_system(self, source: str | os.PathLike[str]) -> "FuzzySystem":
         """The installed rule base of that name, or the system in that file or in those lines of YAML."""
-        name = os.fspath(source)
-        if "\n" in name:
-            return self._parsed_system(Path("rules.yaml"), name, self.vocabulary)
-        if f"{name}-rules" in self.registry and "fuzzy-system" not in self.registry.kinds_of(name):
-            name += "-rules"
-        path = Path(name) if self.names_a_file(name) else self.registry.find(name, "fuzzy-system").load()
-        if not isinstance(path, Path):
-            raise UsageError(f"{name!r} is a vocabulary, not a rule base")
-        return self._parsed_system(path, formats.read_text(path), self.vocabulary)
+        return self.library.fuzzy_system(source)
 
     def names_a_file(self, name: str) -> bool:
-        return name not in self.registry and (Path(name).suffix != "" or Path(name).name != name)
+        return self.library.names_a_file(name)
 
     def detector(
         self, detector: "DetectorLike | FuzzySystem" = DEFAULT_DETECTOR, /, **parameters: Any
@@ -192,12 +178,12 @@ class Engine:
         component = self.create("step", step, parameters) if reads else self._shared("step", step, parameters)
         if not isinstance(component, ImageStep):
             raise UsageError(f"the step {step!r} does not turn one image into another")
-        from sfumato.execution.stage import Stage
+        from sfumato.contracts.applying import apply_step
 
         images = [as_image(one, value_range) for one in (image, *others)]
         if len(images) < sum(port.required for port in signature_of(type(component)).ports):
             raise UsageError(f"the step {step!r} needs more images; give them after its name")
-        result = Stage(step, component).apply(images, threads=threads)
+        result = apply_step(component, images, threads=thread_count(threads, math.prod(images[0].shape[:2])))
         return result.copy() if np.may_share_memory(result, images[0]) else result
 
 
@@ -243,7 +229,7 @@ def _edge_buffer(image: Image, dtype: DTypeLike | None, out: NDArray[Any] | None
 @cache
 def default_engine() -> Engine:
     """The engine that the module-level functions use."""
-    return Engine()
+    return Engine(default_library())
 
 
 detect = default_engine().detect

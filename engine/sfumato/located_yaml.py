@@ -4,6 +4,7 @@ Scalars stay text: a term called ``no`` or ``off`` is not a truth value, and ``1
 where one is expected.
 """
 
+from pathlib import Path
 from typing import Any, Self
 
 import yaml
@@ -101,3 +102,11 @@ def _mapping(items: list[Any], line: int) -> dict[str, Any]:
     if not isinstance(inherited, dict):
         raise YamlError("<< must be followed by one mapping", line)
     return inherited | mapping
+
+
+def is_graph_file(path: Path) -> bool:
+    """A rule file is YAML too, but has no steps."""
+    try:
+        return path.suffix.lower() in (".yaml", ".yml") and "steps" in read_yaml(path.read_text("utf-8-sig"))
+    except (OSError, ValueError, TypeError):
+        return False

@@ -62,8 +62,10 @@ def small_defaults():
         patch.setattr(Segment, "default_model", "one-layer-segmenter")
         yield
     # sfumato.detect is bound to this engine, so it is emptied and not replaced.
-    vars(sfumato.default_engine()).clear()
-    sfumato.default_engine().__init__()
+    library = sfumato.default_engine().library
+    vars(library).clear()
+    library.__init__()
+    sfumato.default_engine().__init__(library)
 
 
 @pytest.fixture(scope="module")

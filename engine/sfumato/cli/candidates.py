@@ -87,7 +87,8 @@ def _configured(context: click.Context) -> list[tuple[str, str | None]]:
 
 
 def _parameters(name: str, kind: str | None, word: str) -> dict[str, Any]:
-    from sfumato.graphs.definition import is_graph_file, read_definition
+    from sfumato.graphs.definition import read_definition
+    from sfumato.located_yaml import is_graph_file
 
     registry = Registry()
     if kinds := registry.kinds_of(name):

@@ -32,12 +32,12 @@ def export(
     """
     import sfumato
     from sfumato.fuzzy.exporting import names_a_system
-    from sfumato.graphs.definition import is_graph_file
+    from sfumato.located_yaml import is_graph_file
 
     if step or is_graph_file(Path(detector)):
         sfumato.Graph.load(detector).export(output, settings, step=step)
     elif form == "system" or (
-        not form and not settings and names_a_system(sfumato.default_engine(), detector)
+        not form and not settings and names_a_system(sfumato.default_engine().library, detector)
     ):
         if settings:
             raise sfumato.UsageError("--set is for a detector; a system has no parameters")

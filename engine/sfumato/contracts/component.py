@@ -1,7 +1,10 @@
 """The base of every plugin class: its annotated fields are its parameters, declared once."""
 
+import json
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast, dataclass_transform
 
@@ -102,6 +105,20 @@ def as_json_scalar(text: str) -> str:
     if re.fullmatch(r"[-+]?(\.\d+|\d+\.)|\+\d+\.\d+", text):
         return str(float(text))
     return text[1:] if re.fullmatch(r"\+\d+", text) else "null" if text == "~" else text
+
+
+def literal(value: Any) -> Any:
+    """With text that spells a number or a truth value as that value."""
+    if isinstance(value, dict):
+        return {str(key): literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return list(map(literal, value))
+    if isinstance(value, str | os.PathLike):
+        with suppress(ValueError, RecursionError):
+            if isinstance(number := json.loads(as_json_scalar(str(value))), int | float):
+                return number
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _convert(value: Any, annotation: Any) -> Any:

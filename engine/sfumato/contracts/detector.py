@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 class Detector(Tileable):
     """Implement ``detect``; the rest is optional. Methods may be called from several threads at once."""
 
+    plugin_kind: ClassVar[str] = "detector"
+
     needs_full_range = True
 
     colour: ClassVar[bool] = False

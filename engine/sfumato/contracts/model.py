@@ -15,6 +15,8 @@ _MOST_EPOCHS = 100
 class Model(Component):
     """Implement ``build``. The parameters below are training defaults, which a subclass may redeclare."""
 
+    plugin_kind: ClassVar[str] = "model"
+
     task: ClassVar[str] = ""
     """The name of its task. Unset, it classifies or, as a ``DenseModel``, finds edges."""
     default_input: ClassVar[str] = "rgb"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -118,6 +118,8 @@ class Search(Protocol):
 
 class Optimizer(Component):
     """Implement ``start``."""
+
+    plugin_kind: ClassVar[str] = "optimizer"
 
     def start(self, space: Space, budget: int, seed: int) -> Search:
         """Begin a search that will evaluate at most ``budget`` points."""

@@ -31,6 +31,8 @@ OutputPath = Annotated[str, msgspec.Meta(extra={"path": "output"})]
 class Step(Component):
     """The base of every step. One that works on a whole data set implements ``run``."""
 
+    plugin_kind: ClassVar[str] = "step"
+
     exclusive: ClassVar[bool] = False
     """Whether it uses every core itself, as training does. Two such steps never share a machine."""
     resumes: ClassVar[bool] = False

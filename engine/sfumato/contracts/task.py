@@ -75,6 +75,8 @@ class Task(Component):
     'dog'
     """
 
+    plugin_kind: ClassVar[str] = "task"
+
     default_model: ClassVar[str]
     """The model plugin that is trained if none is named. All models of that one's task serve too."""
     measures: ClassVar[tuple[str, ...]]

@@ -8,19 +8,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sfumato.contracts.applying import apply_step
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.contracts.signatures import signature_of
-from sfumato.errors import InputError, PluginError
-from sfumato.images.arrays import Image, as_image
-from sfumato.images.levels import FULL, described_like, facts_of, in_units_of, with_levels
-from sfumato.images.no_data import emptied, missing_pixels
+from sfumato.errors import PluginError
+from sfumato.images.arrays import Image
+from sfumato.images.no_data import missing_pixels
 from sfumato.registry.entry import describe_failure
 from sfumato.threads import thread_count
-
-EVERYTHING = (slice(None), slice(None))
 
 
 class Stage:
@@ -84,35 +81,12 @@ class Stage:
             edges = np.empty(shape, np.uint8 if eight_bit else np.float32)
             component.fill_map(images[0], edges, threads, statistics)
             return edges
-        first, *others = map(with_levels, images)
-        missing = missing_pixels(first)
-        seen = component.as_seen(first, missing)
-        if statistics is None and "statistics" in self.signature.extras:
-            statistics = component.measure(seen, EVERYTHING, threads)
-        extras = self.extras(name=name, threads=threads, statistics=statistics)
-        result = component.apply(seen, *others, **extras)
-        try:
-            result = as_image(result)
-        except InputError as error:
-            raise PluginError(f"{type(component).__name__}.apply did not return an image: {error}") from None
-        if component.needs_full_range and result.dtype == seen.dtype == np.uint16:
-            result = in_units_of(first, seen, result)
-        elif result.dtype == np.uint16 and facts_of(first)[0] == FULL and not facts_of(result)[0]:
-            result = described_like(result, first)  # A picture that a step has darkened stays dark.
-        return result if missing is None else self._emptied(result, missing)
+        return apply_step(component, images, name, threads, statistics)
 
     def measure(self, tile: Image, region: Region, threads: int) -> Statistics | None:
         seen = self.component.as_seen(tile, missing_pixels(tile))
         statistics: Statistics | None = self.component.measure(seen, region, threads)
         return statistics
-
-    def _emptied(self, result: Image, missing: NDArray[np.bool_]) -> Image:
-        left, top, width, height, across, down = self.component.window(*missing.shape[::-1])
-        if result.shape[:2] != (down, across):  # It does not say where its pixels lie.
-            return result
-        rows = top + ((np.arange(down) + 0.5) * height / down).astype(int)
-        columns = left + ((np.arange(across) + 0.5) * width / across).astype(int)
-        return emptied(result, missing[rows][:, columns])
 
 
 def identity_of(plugin: type) -> tuple[str, str]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sfumato.engine import Engine
 from sfumato.errors import PluginError
 from sfumato.formulas.to_onnx import emit
 from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
+from sfumato.fuzzy.library import Library
 from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
@@ -19,11 +19,11 @@ from sfumato.runtime.verified import TOLERANCE, write
 _PROBES = 512
 
 
-def names_a_system(engine: Engine, source: str) -> bool:
+def names_a_system(library: Library, source: str) -> bool:
     """Whether ``source`` is an installed rule base, or a rule file that is not bound to pixels."""
-    if source in engine.registry:
-        return engine.registry.find(source).kind == "fuzzy-system"
-    return Path(source).suffix.lower() in MODULE_OF_SUFFIX and engine.fuzzy_system(source).binding is None
+    if source in library.registry:
+        return library.registry.find(source).kind == "fuzzy-system"
+    return Path(source).suffix.lower() in MODULE_OF_SUFFIX and library.fuzzy_system(source).binding is None
 
 
 def export_system(system: FuzzySystem, path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,20 +15,24 @@ from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varyi
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.expressions import Name, parts_of
 from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.library import Library, default_library
 from sfumato.fuzzy.parts import Binding, Input, Output, RuleBlock, Term, Variable
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.terms import Scope
 from sfumato.fuzzy.vocabulary import Interval, Vocabulary
 
 if TYPE_CHECKING:
-    from sfumato.engine import Engine
     from sfumato.fuzzy.explanation import Explanation
 
 
-def _default_vocabulary() -> Vocabulary:
-    from sfumato.engine import default_engine
+class HasLibrary(Protocol):
+    """Such as an ``Engine``."""
 
-    return default_engine().vocabulary
+    library: Library
+
+
+def _library_of(engine: HasLibrary | None) -> Library:
+    return engine.library if engine else default_library()
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class FuzzySystem:
     constants: tuple[tuple[str, float], ...] = ()
     """Named numbers that the terms can use."""
     binding: Binding | None = None
-    vocabulary: Vocabulary = field(default_factory=_default_vocabulary, repr=False)
+    vocabulary: Vocabulary = field(default_factory=lambda: default_library().vocabulary, repr=False)
 
     def __post_init__(self) -> None:
         with np.errstate(all="ignore"):
@@ -50,14 +54,12 @@ class FuzzySystem:
             self.formulas  # noqa: B018  Tracing finds the remaining faults.
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str], engine: "Engine | None" = None) -> "FuzzySystem":
+    def load(cls, source: str | os.PathLike[str], engine: HasLibrary | None = None) -> "FuzzySystem":
         """Read a rule file, or the installed rule base of that name."""
-        from sfumato.engine import default_engine
-
-        return (engine or default_engine()).fuzzy_system(source)
+        return _library_of(engine).fuzzy_system(source)
 
     @classmethod
-    def define(cls, engine: "Engine | None" = None, /, **definition: Any) -> "FuzzySystem":
+    def define(cls, engine: HasLibrary | None = None, /, **definition: Any) -> "FuzzySystem":
         """Make a system from the keys of a rule file.
 
         >>> FuzzySystem.define(
@@ -69,7 +71,7 @@ class FuzzySystem:
         """
         from sfumato.fuzzy.formats.native import from_definition
 
-        return from_definition(definition, engine.vocabulary if engine else _default_vocabulary())
+        return from_definition(definition, _library_of(engine).vocabulary)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a rule file in the format that the suffix names."""

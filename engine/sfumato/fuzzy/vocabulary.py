@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from sfumato.errors import PluginError, unknown
 from sfumato.formulas.formula import Value
@@ -50,6 +50,8 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    plugin_kind: ClassVar[str] = "fuzzy-system"
+
     shapes: Mapping[str, Callable[..., Value]] = field(default_factory=dict)
     """``shape(x, *parameters)``: a degree in 0..1, or an ``Interval`` of two."""
     inverses: Mapping[str, Callable[..., Value]] = field(default_factory=dict)

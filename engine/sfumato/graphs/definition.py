@@ -123,14 +123,6 @@ def define(document: Mapping[str, Any]) -> Definition:
     return definition
 
 
-def is_graph_file(path: Path) -> bool:
-    """A rule file is YAML too, but has no steps."""
-    try:
-        return path.suffix.lower() in (".yaml", ".yml") and "steps" in read_yaml(path.read_text("utf-8-sig"))
-    except (OSError, ValueError, TypeError):
-        return False
-
-
 def _check_name(name: object, what: str) -> None:
     if not (isinstance(name, str) and NAME.fullmatch(name)):
         raise GraphError(f"the name of a {what} takes letters, digits, - and _, unlike {name!r}", name)

@@ -17,10 +17,11 @@ from sfumato.execution.outputs import output_of, read_by
 from sfumato.execution.pictures import Workplace
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
-from sfumato.graphs.definition import GraphError, define, is_graph_file, read_definition
+from sfumato.graphs.definition import GraphError, define, read_definition
 from sfumato.graphs.planning import Planner, parted
 from sfumato.graphs.values import Values
 from sfumato.images.limits import DEFAULT_TILE_PIXELS
+from sfumato.located_yaml import is_graph_file
 from sfumato.ownership import check_destination, claim
 from sfumato.threads import available_cores
 

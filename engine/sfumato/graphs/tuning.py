@@ -6,10 +6,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from sfumato.contracts.component import literal
 from sfumato.contracts.optimizer import Dimension, Optimizer, Points, Search, Space
 from sfumato.errors import SfumatoError, UsageError
 from sfumato.graphs.graph import Graph
-from sfumato.graphs.values import literal
 from sfumato.optimization import minimize as search
 from sfumato.optimization.loop import optimizer_of, whole_number
 from sfumato.optimization.spaces import space_of

@@ -1,13 +1,11 @@
 """A graph's parameters and sweep axes, and their substitution for ``${name}``."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sfumato.contracts.component import as_json_scalar
+from sfumato.contracts.component import literal
 from sfumato.errors import unknown
 from sfumato.graphs.definition import Definition, GraphError
 from sfumato.located_yaml import YamlError, read_yaml
@@ -163,20 +161,6 @@ class Values:
                 )
             found = found[key]
         return found
-
-
-def literal(value: Any) -> Any:
-    """With text that spells a number or a truth value as that value."""
-    if isinstance(value, dict):
-        return {str(key): literal(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return list(map(literal, value))
-    if isinstance(value, str | os.PathLike):
-        with suppress(ValueError, RecursionError):
-            if isinstance(number := json.loads(as_json_scalar(str(value))), int | float):
-                return number
-        return str(value)
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def title_of(value: Any) -> Any:

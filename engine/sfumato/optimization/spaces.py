@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sfumato.contracts.component import literal
 from sfumato.contracts.optimizer import Dimension, Space
 from sfumato.errors import UsageError, unknown
-from sfumato.graphs.values import literal
 
 MAX_DIMENSIONS = 100_000
 _LARGEST_WHOLE = 2**53

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
+from sfumato.engine import Engine, default_engine
 from sfumato.errors import InputError, UsageError
 from sfumato.images.arrays import ValueRange
 from sfumato.images.levels import Levels
@@ -21,9 +22,6 @@ from sfumato.runtime.sessions import device_of, open_session, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for
 from sfumato.runtime.window import with_window_as_input
 from sfumato.trained_file import is_trained_file
-
-if TYPE_CHECKING:
-    from sfumato.engine import Engine
 
 # With fewer classes, a halo's probabilities cost less than importing onnx to leave them out.
 _MANY_CLASSES = 5
@@ -50,7 +48,7 @@ class Predictor:
         device: str = "auto",
         threads: int | None = None,
         *,
-        engine: "Engine | None" = None,
+        engine: Engine | None = None,
     ) -> None:
         self.path, self._engine = Path(path), engine
         if not self.path.is_file():
@@ -79,8 +77,6 @@ class Predictor:
     @cached_property
     def task_plugin(self) -> Task:
         """The task that ``task`` names, with the facts that the file keeps."""
-        from sfumato.engine import default_engine
-
         facts = self.provenance | {"labels": self.labels}
         task: Task = (self._engine or default_engine()).create("task", self.task).knowing(facts)
         return task

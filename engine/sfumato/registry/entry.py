@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sfumato.errors import PluginError
 from sfumato.registry.hooks import CONTRACT_VERSION, Plugin
 
-BASE_OF_KIND = {
+_BASE_OF_KIND = {
     "detector": "Detector",
     "fuzzy-system": "Vocabulary",
     "model": "Model",
@@ -55,16 +55,15 @@ class Entry(NamedTuple):
             loaded = resolve(target) if isinstance(target, str) else target
         except (Exception, SystemExit) as error:
             raise PluginError(f"{self} failed to load: {describe_failure(error)}") from error
-        if self.is_file:
-            return loaded
-        base = pkgutil.resolve_name(f"sfumato:{BASE_OF_KIND[self.kind]}")
-        if self.kind == "fuzzy-system":
-            fits = isinstance(loaded, base)
-        else:
-            fits = isinstance(loaded, type) and issubclass(loaded, base)
-        if not fits:
-            raise PluginError(f"{self} must be a sfumato.{base.__name__}, not {loaded!r}")
+        is_in_form = isinstance(loaded, type) != (self.kind == "fuzzy-system")
+        if not self.is_file and not (is_in_form and kind_of(loaded) == self.kind):
+            raise PluginError(f"{self} must be a sfumato.{_BASE_OF_KIND[self.kind]}, not {loaded!r}")
         return loaded
+
+
+def kind_of(target: object) -> str:
+    """Each kind's base class says which it is, so that the registry need import none of them."""
+    return str(getattr(target, "plugin_kind", ""))
 
 
 def _file_in_package(target: str) -> Path:

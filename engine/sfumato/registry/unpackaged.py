@@ -1,12 +1,11 @@
 """Plugins that a script or a notebook hands over directly."""
 
 import os
-import pkgutil
 import re
 from pathlib import Path
 
 from sfumato.errors import UsageError
-from sfumato.registry.entry import BASE_OF_KIND, Entry
+from sfumato.registry.entry import Entry, kind_of
 from sfumato.registry.hooks import Plugin
 
 PLUGIN_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_-]*[A-Za-z0-9])?")
@@ -16,28 +15,18 @@ def entry_for(target: object, name: str | None, distribution: str, version: str)
     """None if ``target`` is not a plugin's class, a vocabulary or the path of a rule file or a graph."""
     summary = ""
     if isinstance(target, str | os.PathLike):
-        from sfumato.graphs.definition import is_graph_file
+        from sfumato.located_yaml import is_graph_file
 
         if not (target := Path(target).absolute()).is_file():
             raise UsageError(f"there is no file {target}; register a class, a rule file or a graph")
         kind, name = "recipe" if is_graph_file(target) else "fuzzy-system", name or target.stem
-    elif not (kind := _kind_of(target)):
+    elif not (kind := kind_of(target)):
         return None
     elif isinstance(target, type):
         name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", target.__name__).lower().strip("_")
         summary = (target.__doc__ or "").strip().partition("\n")[0]
+    elif kind != "fuzzy-system":
+        raise UsageError(f"register the class {type(target).__name__} itself, not an instance of it")
     if not (name and PLUGIN_NAME.fullmatch(name)):
         raise UsageError(f"give the plugin a name= of letters, digits, - and _, not {name!r}")
     return Entry(kind, Plugin(name, target, summary), distribution, version)
-
-
-def _kind_of(target: object) -> str:
-    for kind, base in BASE_OF_KIND.items():
-        wanted = pkgutil.resolve_name(f"sfumato:{base}")
-        if isinstance(target, wanted):
-            if kind != "fuzzy-system":
-                raise UsageError(f"register the class {type(target).__name__} itself, not an instance of it")
-            return kind
-        if isinstance(target, type) and issubclass(target, wanted):
-            return kind
-    return ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sfumato.errors import InputError
 from sfumato.execution.executor import collected
@@ -19,18 +19,15 @@ from sfumato.images.reading import read_image
 from sfumato.images.sheets import thumbnail
 from sfumato.pages.writing import data_address, jpeg_address, write_page
 from sfumato.reports.diagram import diagram_of
-from sfumato.reports.record import versions, write_record
+from sfumato.reports.record import Reported, versions, write_record
 from sfumato.tables import Result, Table
-
-if TYPE_CHECKING:
-    from sfumato.graphs.graph import Graph
 
 _MOST_PICTURES = 15
 _LARGEST_SIDE = 1600
 _MOST_BYTES_AS_IS = 400_000
 
 
-def write_report(graph: "Graph", run: Run, path: Path) -> None:
+def write_report(graph: Reported, run: Run, path: Path) -> None:
     """Write the page, and the record beside it."""
     remove_abandoned(path.parent)
     write_record(graph, run, path.with_suffix(".json"))

@@ -7,19 +7,17 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from sfumato.cache.digests import UNREADABLE, file_digest
 from sfumato.cache.results import encoded
+from sfumato.engine import Engine
 from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.outputs import output_of
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
 from sfumato.ownership import recording
 from sfumato.tables import strict_json
-
-if TYPE_CHECKING:
-    from sfumato.graphs.graph import Graph
 
 FORMAT_VERSION = 1
 _LIBRARIES = (
@@ -34,6 +32,14 @@ _LIBRARIES = (
     "distributed",
 )
 _MOST_ROWS = 1000
+
+
+class Reported(Protocol):
+    """What a report and a record ask of the graph that ran."""
+
+    name: str
+    source: Path | None
+    engine: Engine
 
 
 def summary(run: Run) -> dict[str, Any]:
@@ -61,7 +67,7 @@ def summary(run: Run) -> dict[str, Any]:
     return dict(strict_json(document))
 
 
-def versions(graph: "Graph", run: Run) -> dict[str, str]:
+def versions(graph: Reported, run: Run) -> dict[str, str]:
     used = {"read-images", *(task.use for task in run.executor.tasks)}
     plugins = {e.distribution: e.version for e in graph.engine.registry.entries() if e.plugin.name in used}
     libraries = {
@@ -84,7 +90,7 @@ def read_run_record(path: str | os.PathLike[str]) -> dict[str, Any]:
     return dict(record)
 
 
-def write_record(graph: "Graph", run: Run, path: Path) -> None:
+def write_record(graph: Reported, run: Run, path: Path) -> None:
     executor = run.executor
     tasks = [_described(task, run) for task in executor.tasks]
     document = {

@@ -85,7 +85,7 @@ def test_the_task_trains_exports_predicts_evaluates_and_reports(folder, tmp_path
     source = runpy.run_path(str(folder / "weigh/src/sfumato_weigh/task.py"))
     registry = sfumato.Engine().registry
     registry.add(source["WeighTask"], "sfumato-weigh", "1", "weigh")
-    monkeypatch.setitem(vars(sfumato.default_engine()), "registry", registry)
+    monkeypatch.setitem(vars(sfumato.default_engine().library), "registry", registry)
     runpy.run_path(str(folder / "weigh/tests/test_sfumato_weigh.py"))["test_scores_by_hand"]()
     assert {outcome.status for outcome in sfumato.check_plugin("weigh")} == {"passed"}
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.cache.results import encoded
+from sfumato.contracts.applying import EVERYTHING
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import RowStep, Writer
 from sfumato.errors import InputError
-from sfumato.execution.stage import EVERYTHING, Stage
 from sfumato.images.arrays import Image, as_image, as_ranged
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.kit.checks.check import NAME, Broken, CannotRun, demand
@@ -67,7 +67,7 @@ def _edges(
 
 def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | None) -> NDArray[Any]:
     # Further inputs stay uint8, since they may hold class numbers.
-    wanted, images = Stage("", step).signature.extras, [image, *[to_uint8(image)] * (input_count(step) - 1)]
+    wanted, images = signature_of(type(step)).extras, [image, *[to_uint8(image)] * (input_count(step) - 1)]
     if statistics is None and "statistics" in wanted:
         statistics = step.measure(image, EVERYTHING, threads)
     offered = {"name": NAME, "threads": threads, "statistics": statistics}

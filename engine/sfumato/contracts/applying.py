@@ -1,0 +1,50 @@
+"""Calling an image step on images as they were read, of any levels and with any pixels missing."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sfumato.contracts.signatures import signature_of
+from sfumato.contracts.step import ImageStep
+from sfumato.contracts.tileable import Statistics
+from sfumato.errors import InputError, PluginError
+from sfumato.images.arrays import Image, as_image
+from sfumato.images.levels import FULL, described_like, facts_of, in_units_of, with_levels
+from sfumato.images.no_data import emptied, missing_pixels
+
+EVERYTHING = (slice(None), slice(None))
+
+
+def apply_step(
+    step: ImageStep,
+    images: list[Image],
+    name: str = "",
+    threads: int = 1,
+    statistics: Statistics | None = None,
+) -> Image:
+    """``statistics`` are given when the images are one tile."""
+    wanted = signature_of(type(step)).extras
+    first, *others = map(with_levels, images)
+    missing = missing_pixels(first)
+    seen = step.as_seen(first, missing)
+    if statistics is None and "statistics" in wanted:
+        statistics = step.measure(seen, EVERYTHING, threads)
+    offered = {"name": name, "threads": threads, "statistics": statistics}
+    result = step.apply(seen, *others, **{extra: offered[extra] for extra in wanted})
+    try:
+        result = as_image(result)
+    except InputError as error:
+        raise PluginError(f"{type(step).__name__}.apply did not return an image: {error}") from None
+    if step.needs_full_range and result.dtype == seen.dtype == np.uint16:
+        result = in_units_of(first, seen, result)
+    elif result.dtype == np.uint16 and facts_of(first)[0] == FULL and not facts_of(result)[0]:
+        result = described_like(result, first)  # A picture that a step has darkened stays dark.
+    return result if missing is None else _emptied(step, result, missing)
+
+
+def _emptied(step: ImageStep, result: Image, missing: NDArray[np.bool_]) -> Image:
+    left, top, width, height, across, down = step.window(*missing.shape[::-1])
+    if result.shape[:2] != (down, across):  # It does not say where its pixels lie.
+        return result
+    rows = top + ((np.arange(down) + 0.5) * height / down).astype(int)
+    columns = left + ((np.arange(across) + 0.5) * width / across).astype(int)
+    return emptied(result, missing[rows][:, columns])
