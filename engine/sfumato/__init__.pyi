@@ -53,13 +53,13 @@ from .errors import MissingExtraError as MissingExtraError
 from .errors import PluginError as PluginError
 from .errors import SfumatoError as SfumatoError
 from .errors import UsageError as UsageError
-from .evaluation.agreement import edge_agreement as edge_agreement
 from .evaluation.benchmark import EdgeBenchmark as EdgeBenchmark
 from .evaluation.classes import score_classes as score_classes
 from .evaluation.edge_scores import EdgeScores as EdgeScores
 from .evaluation.edges import evaluate_detector as evaluate_detector
 from .evaluation.edges import evaluate_edges as evaluate_edges
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.matching import edge_agreement as edge_agreement
 from .evaluation.overlap import score_masks as score_masks
 from .evaluation.suppression import suppress_non_maxima as suppress_non_maxima
 from .execution.images import Images as Images

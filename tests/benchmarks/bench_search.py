@@ -7,8 +7,7 @@ import numpy as np
 
 import sfumato
 from benchmarks.measuring import print_table
-from sfumato.filter_search.family import Family
-from sfumato.filter_search.trainer import Job, Trainer
+from sfumato.filter_search.trainer import Family, Job, Trainer
 from sfumato.training import Prepared, policy_for
 from surveyed import classifying
 

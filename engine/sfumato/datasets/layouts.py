@@ -123,7 +123,9 @@ def _class_folders(root: Path, below: Path = Path()) -> list[Path]:
 
 def folders_named(root: Path, names: set[str]) -> Iterator[Path]:
     """The folders with one of these names, in any letter case, in ``root`` or in its splits."""
-    for folder in sorted(root.iterdir()) if root.is_dir() else ():
+    if not root.is_dir():
+        return
+    for folder in sorted(root.iterdir()):
         if folder.name.casefold() in names and folder.is_dir():
             yield folder
         elif folder.name.casefold() in SPLITS:

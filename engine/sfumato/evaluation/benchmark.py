@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from sfumato.contracts.component import Component, about
 from sfumato.datasets.boundaries import as_boundaries
 from sfumato.errors import InputError
-from sfumato.evaluation.agreement import edge_agreement
 from sfumato.evaluation.curves import Values
 from sfumato.evaluation.edge_scores import ImageScore, best_index
-from sfumato.evaluation.matching import count_matches, thinned_maps, unpacked
+from sfumato.evaluation.matching import count_matches, edge_agreement, thinned_maps, unpacked
 from sfumato.evaluation.suppression import faded, suppress_non_maxima
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.convert import to_grey
@@ -68,8 +67,9 @@ class EdgeBenchmark(BenchmarkSettings):
             problem = "the edge map is {}, but its truth is {}".format(*sizes)
             if image.shape == annotators.shape[:2]:
                 problem = f"its truth has shape {annotators.shape}; give [H, W] or [annotators, H, W]"
-            turned = "; one of them is turned or transposed" * (image.shape == annotators.shape[:0:-1])
-            raise InputError(problem + turned)
+            if image.shape == annotators.shape[:0:-1]:
+                problem += "; one of them is turned or transposed"
+            raise InputError(problem)
         white = 1 if image.dtype == np.float32 else np.iinfo(image.dtype).max
         if self.polarity == "dark":
             image = white - image

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, UsageError
-from sfumato.evaluation.agreement import Agreement
 from sfumato.evaluation.curves import Curve, Values, f_measure
+from sfumato.evaluation.matching import Agreement
 from sfumato.tables import Result, Table
 
 _AVERAGED = ("tolerance_f_min", "tolerance_f", "tolerance_f_max", "pratt", "mse")

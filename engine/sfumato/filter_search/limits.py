@@ -14,7 +14,7 @@ import numpy as np
 from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import UsageError
 from sfumato.export.whole_image import NetworkFile
-from sfumato.filter_search.family import Family
+from sfumato.filter_search.trainer import Family
 from sfumato.runtime.format import INPUT
 from sfumato.runtime.sessions import open_session
 from sfumato.training.backend import load_tensorflow

@@ -8,7 +8,7 @@ import msgspec
 from sfumato.contracts.component import Component, about
 from sfumato.contracts.filter_model import MOST_FILTERS, MOST_LAYERS, FilterModel
 from sfumato.contracts.optimizer import Optimizer
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import UsageError, check_known
 from sfumato.filter_search.controller import LAST_EXPERIMENT
 from sfumato.training.image_learner import ImageLearner
 from sfumato.training.train import learner_for
@@ -82,8 +82,7 @@ class SearchPlan(Component):
             raise UsageError("filters is what the search finds; set layers or most_filters instead")
         if self.detector is None and kind.default_input == "rgb":  # No detector can claim a name.
             known = {*kind.__struct_fields__, *self._optimizer_fields, *SearchPlan.schema()["properties"]}
-            for name in sorted(named - known):
-                raise UsageError(unknown("parameter", name, known))
+            check_known("parameter", sorted(named), known)
         detector = self.detector or (plain if kind.default_input == "rgb" else None)
         model = learner_for(self.model, detector, settings=settings, engine=self.engine).model
         assert isinstance(model, FilterModel)

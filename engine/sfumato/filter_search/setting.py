@@ -16,9 +16,8 @@ from sfumato.datasets.splitting import Holdout
 from sfumato.errors import InputError, MissingExtraError
 from sfumato.export.detector import verified_detector_graph
 from sfumato.filter_search.controller import Controller
-from sfumato.filter_search.family import Family
 from sfumato.filter_search.plan import SearchPlan
-from sfumato.filter_search.trainer import Trainer
+from sfumato.filter_search.trainer import Family, Trainer
 from sfumato.optimization.log import identity_of
 from sfumato.training.fitting import policy_for
 from sfumato.training.image_learner import ImageLearner
@@ -70,12 +69,8 @@ class Setting:
 
     @cached_property
     def trainer(self) -> Trainer:
-        plan, model, train, classes = (
-            self.plan,
-            self.model,
-            self.learner.prepared("train"),
-            len(self.learner.task.labels),
-        )
+        plan, model = self.plan, self.model
+        train, classes = self.learner.prepared("train"), len(self.learner.task.labels)
         passes: float | None = None if plan.trial_images else model.epochs
         if passes is None:
             usual = min(max(_TRIAL_IMAGES, _TRIAL_IMAGES_A_CLASS * classes), _MOST_PASSES * len(train))

@@ -40,12 +40,8 @@ class ClassFusion:
     def __init__(self, predictors: Mapping[str, Predictor]) -> None:
         self._names, self._predictors = list(predictors), list(predictors.values())
         first = self._predictors[0]
-        self.task_name, self.task, self.labels, self.levels = (
-            first.task,
-            first.task_plugin,
-            first.labels,
-            first.levels,
-        )
+        self.task_name, self.task = first.task, first.task_plugin
+        self.labels, self.levels = first.labels, first.levels
         self.seen = SeenPictures.union(
             SeenPictures.from_provenance(one.provenance) for one in self._predictors
         )

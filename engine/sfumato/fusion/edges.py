@@ -30,10 +30,8 @@ class EdgeFusion:
     def __init__(self, sources: Sequence[Source], engine: Engine, thresholds: int) -> None:
         self._sources = sources
         self._benchmark = EdgeBenchmark.configure({"thresholds": thresholds, "polarity": "bright"})
-        self.task_name, self.task = (
-            engine.registry.filling("edge task").plugin.name,
-            engine.create_for("edge task"),
-        )
+        self.task_name = engine.registry.filling("edge task").plugin.name
+        self.task = engine.create_for("edge task")
         self._plugin = engine.registry.filling("fusion of detectors").plugin.name
         self.detector: FusedDetector = engine.untrained(
             self._plugin, {"sources": [s.written for s in sources]}

@@ -68,7 +68,8 @@ class Aggregate:
             order
         )
         wanted, hidden = np.full(len(self.knots), peaks or tips), []
-        for term in [] if self.moves else self.terms:
+        fixed_terms = [] if self.moves else self.terms
+        for term in fixed_terms:
             on_cells, on_knots = _sample(term, cells.x), _sample(term, self.knots)
             wanted |= (on_knots > 0) & ~on_cells.any()
             if (peaks or tips) and on_cells.max() > on_knots.max():

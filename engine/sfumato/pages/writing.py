@@ -57,8 +57,10 @@ def embedded(pictures: list[tuple[str, Image]]) -> list[tuple[str, str]]:
 
 def drawn(plots: Mapping[str, Callable[[Any], object]]) -> list[tuple[str, str]]:
     """The same for functions that draw. Without matplotlib there are none."""
+    if not importlib.util.find_spec("matplotlib"):
+        return []
     addresses = []
-    for title, draw in plots.items() if importlib.util.find_spec("matplotlib") else ():
+    for title, draw in plots.items():
         plotted(draw).savefig(encoded := io.BytesIO(), format="png")
         addresses.append((title, data_address(encoded.getvalue(), "png")))
     return addresses

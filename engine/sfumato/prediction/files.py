@@ -78,8 +78,9 @@ def predict_files(
     )
     rows: dict[ImageFile, Row] = {}
     for column, name, wanted in ("output", "write", output), ("overlay", "write overlays", overlays):
-        for file, path, _ in run.written(name) if wanted else ():
-            rows.setdefault(file, _named(file))[column] = path
+        if wanted:
+            for file, path, _ in run.written(name):
+                rows.setdefault(file, _named(file))[column] = path
     return Outcome(list(rows.values()), run)
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import sfumato
-from sfumato.filter_search.family import Family
-from sfumato.filter_search.trainer import Job, Trainer
+from sfumato.filter_search.trainer import Family, Job, Trainer
 from sfumato.training import FitOptions, ImageBatches, Prepared
 from sfumato.training.fitting import fit
 from sfumato.training.network import Network
