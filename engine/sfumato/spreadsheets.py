@@ -1,5 +1,6 @@
 """Reading a CSV file, as spreadsheets and people save it. Every command and step reads tables here."""
 
+import codecs
 import csv
 import io
 import re
@@ -43,7 +44,9 @@ class _Row(NamedTuple):
 def read_sheet(path: Path, names: Sequence[str], text: Collection[str] = ()) -> Sheet:
     """The header is the first line that has all of ``names``, in any letter case."""
     try:
-        lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
+        content = path.read_bytes()
+        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        lines = list(io.StringIO(content.decode(encoding), newline=None))
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
@@ -69,6 +72,8 @@ def read_sheet(path: Path, names: Sequence[str], text: Collection[str] = ()) -> 
         cells += [""] * (len(header) - len(cells))
     measures = places or [place for place, title in enumerate(header) if title.casefold() not in text]
     _check_no_units(body, measures, path)
+    if not names:
+        _check_one_header(body, measures, lines, path)
     marks = _decimal_marks([row.cells[place] for place in places for row in body], separator)
     numbers = {
         name: np.array([_number(row.cells[place], marks, f"{path}:{row.line}: {name}") for row in body])
@@ -203,6 +208,28 @@ def _check_no_units(body: Sequence[_Row], places: Sequence[int], path: Path) -> 
                 f"{path}:{first.line}: {unit!r} stands above numbers, so this looks like a row of units; "
                 "remove the row, or leave the cell empty if its value is missing"
             )
+
+
+def _check_one_header(body: Sequence[_Row], places: Sequence[int], lines: Sequence[str], path: Path) -> None:
+    """Notes above a table can be as wide as the table, and would be taken for its header and first rows."""
+    for place in places:
+        cells = [row.cells[place] for row in body]
+        words = (n for n in reversed(range(len(cells))) if not _is_number_or_missing(cells[n]))
+        last = next(words, None)
+        if last is None or any(map(_is_number, body[last].cells)) or cells.count(cells[last]) > 1:
+            continue
+        numbers_below = sum(map(_is_number, cells[last + 1 :]))
+        is_set_off = not lines[body[last].line - 2].strip(_SEPARATORS + " \n")
+        ends_notes = numbers_below > last and not any(map(_is_number, cells[:last]))
+        if numbers_below and (is_set_off or ends_notes):
+            raise InputError(
+                f"{path}:{body[last].line}: {cells[last]!r} stands above numbers, so this may be the header; "
+                "remove the lines above it, or else this row"
+            )
+
+
+def _is_number_or_missing(text: str) -> bool:
+    return _is_number(text) or text.casefold() in _MISSING
 
 
 def _place(header: list[str], name: str, path: Path) -> int:

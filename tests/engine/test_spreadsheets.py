@@ -84,3 +84,27 @@ def test_what_the_csv_module_wrote_is_read_whole_or_refused(separator, tmp_path,
         except sfumato.InputError:
             assert len(header) == 1
     assert read > 150
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("Instrument,X\nYear,2024\n\na,b\n1,2\n3,4\n", 4),
+        ("Instrument;X\nYear;2024\n;\na;b\n1;2\n", 4),
+        ("Exported today\nOperator: me\nvalue\n1\n2\n", 3),
+        ("a,b\n1,2\n\nc,d\n3,4\n", 4),
+    ],
+)
+def test_notes_as_wide_as_the_table_are_not_taken_for_its_header(saved, text, line):
+    with pytest.raises(sfumato.InputError, match=f"t.csv:{line}: .* may be the header"):
+        sfumato.read_table(saved(text))
+
+
+def test_names_among_numbers_are_rows(saved):
+    assert sfumato.read_table(saved("id\nab\ncd\n12\n"))["id"] == ["ab", "cd", "12"]
+    assert sfumato.read_table(saved("id,n\n1,5\n\nx,6\n3,7\n"))["id"] == ["1", "x", "3"]
+
+
+def test_a_spreadsheets_unicode_text_is_read(tmp_path):
+    (tmp_path / "t.csv").write_bytes("größe\tb\r\n1\t2\r\n".encode("utf-16"))
+    assert sfumato.read_table(tmp_path / "t.csv").rows == [{"größe": 1, "b": 2}]
