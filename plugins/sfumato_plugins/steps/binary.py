@@ -13,6 +13,7 @@ from sfumato import (
     OnnxGraph,
     OnnxImage,
     about,
+    described_like,
     levels_of,
     missing_pixels,
     to_float,
@@ -69,9 +70,11 @@ class Threshold(ImageStep):
 
 
 def _binned(image: Image) -> Image:
-    """Whole grey levels: the image's own, or 256 of them for floats."""
+    """Whole grey levels: the image's own from black to white, or 256 of them for floats."""
     grey = to_grey(image)
-    return to_uint8(grey) if grey.dtype == np.float32 else grey
+    if grey.dtype == np.uint16:  # A few hot pixels, far beyond white, would make a class of their own.
+        return described_like(np.clip(np.asarray(grey), *levels_of(image)), image)
+    return to_uint8(grey)
 
 
 def _otsu(counts: NDArray[Any], middle: int) -> int:

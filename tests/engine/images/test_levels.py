@@ -261,3 +261,10 @@ def test_a_predictor_sees_the_levels_of_its_training(tmp_path, picture):
 def test_a_batch_of_faint_maps_is_not_stretched(picture):
     batch = stored(picture)[np.newaxis, ..., np.newaxis]
     np.testing.assert_allclose(sfumato.to_float(batch), batch / 65535, atol=1e-7)
+
+
+def test_hot_pixels_far_beyond_white_do_not_sway_otsu():
+    cell = data.cell()
+    hot = stored(cell, 16, 0)
+    hot[::60, ::60] = 65535
+    assert (apply(hot, "threshold") != apply(cell, "threshold")).mean() < 0.001
