@@ -94,6 +94,7 @@ from .images.levels import described_like as described_like
 from .images.levels import full_range as full_range
 from .images.levels import levels_of as levels_of
 from .images.levels import shared_levels as shared_levels
+from .images.levels import stored_numbers as stored_numbers
 from .images.levels import with_levels as with_levels
 from .images.limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
 from .images.no_data import missing_pixels as missing_pixels

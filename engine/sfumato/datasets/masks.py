@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sfumato.datasets.dataset import Dataset, LoadOptions, Shape
 from sfumato.errors import InputError
 from sfumato.images.finding import ImageFile
+from sfumato.images.levels import stored_numbers
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.reading import opened
 from sfumato.progress import tracked
@@ -142,7 +143,7 @@ def read_mask(file: ImageFile, max_pixels: int = DEFAULT_MAX_PIXELS) -> Mask:
 
 def as_mask(array: Any) -> Mask:
     """From ``[H, W]`` or ``[H, W, C]`` samples: grey, grey and alpha, RGB or RGBA."""
-    samples = np.asarray(array)
+    samples = stored_numbers(array)
     samples = samples[..., np.newaxis] if samples.ndim == 2 else samples
     if samples.ndim != 3 or samples.shape[2] > 4 or samples.dtype.kind not in "buif" or not samples.size:
         raise InputError(

@@ -86,13 +86,13 @@ class Tiling:
     def _rows(self, picture: Picture, top: int, bottom: int) -> Image:
         """With the levels of the whole picture."""
         rows = self._bare_rows(picture, top, bottom)
-        levels, _, no_data = facts_of(rows)
+        levels, _, no_data, signed = facts_of(rows)
         if rows.dtype == np.uint16 and levels is None:
             if picture.key not in self._levels:
                 file, spans = self._file(picture), self._spans(picture)
                 bands = (self._bare_rows(picture, *span) for span in spans)
                 self._levels[picture.key] = decide_levels(bands, file.claimed if file else None, no_data)
-            rows = described(rows, *self._levels[picture.key], no_data)
+            rows = described(rows, *self._levels[picture.key], no_data, signed)
         if picture.previewed and (self._is_local(picture) or self._file(picture)):
             step = max(1, max(self.shape(picture)) // (2 * PREVIEW_SIDE))
             lines = self._sketches.setdefault(picture.key, (picture, {}))[1]
@@ -107,7 +107,7 @@ class Tiling:
                 return self._computed(picture, top, bottom)
             if file := self._file(picture):
                 start = time.perf_counter()
-                rows = described(file.rows(top, bottom), None, False, file.no_data)
+                rows = file.rows(top, bottom)
                 picture.check_unchanged()
                 self._count(picture, start)
                 return rows

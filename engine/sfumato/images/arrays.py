@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import on_white, pillow_samples
-from sfumato.images.levels import FULL, Described, described, described_like, facts_of
+from sfumato.images.levels import FULL, Described, described_like, redescribed
 from sfumato.images.ranges import ValueRange as ValueRange
 from sfumato.images.ranges import in_unit_range, scaled
 
@@ -45,7 +45,7 @@ def as_image(source: Any, value_range: ValueRange | None = None) -> Image:
 
 def as_ranged(image: Image) -> Image:
     """An image that was read with a ``value_range``. If it is still uint16, that range was all 16 bits."""
-    return described(image, FULL, True, facts_of(image)[2]) if image.dtype == np.uint16 else image
+    return redescribed(image, levels=FULL, stated=True) if image.dtype == np.uint16 else image
 
 
 def from_samples(samples: NDArray[Any], value_range: ValueRange | None) -> Image:

@@ -5,7 +5,7 @@ import PIL.Image
 from numpy.typing import DTypeLike, NDArray
 
 from sfumato.images.arrays import Image
-from sfumato.images.levels import FULL, described, described_like, facts_of, levels_of, spread
+from sfumato.images.levels import FULL, described, described_like, levels_of, redescribed, spread
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, emptied, missing_pixels
 
 GREY_WEIGHTS = (19595, 38470, 7471)
@@ -44,7 +44,7 @@ def to_type(image: Image, dtype: DTypeLike) -> Image:
     if (missing := missing_pixels(image)) is None:
         return converted
     no_data = NO_DATA_IN_FLOATS if converted.dtype == np.float32 else 0
-    return emptied(described(converted, *facts_of(converted)[:2], no_data), missing)
+    return emptied(redescribed(converted, no_data=no_data), missing)
 
 
 def to_uint8(image: Image) -> NDArray[np.uint8]:

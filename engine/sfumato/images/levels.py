@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+SIGNED_ZERO = 32768
 _TOP = 65535
 _BAND_PIXELS = 1 << 17
 _ROUGHNESS_COLUMNS = 64
@@ -32,18 +33,23 @@ class Levels(NamedTuple):
 
 FULL = Levels(0, _TOP)
 
-Facts = tuple[Levels | None, bool, float | None]
-"""The attributes of ``Described``, in order."""
 
-
-class Described(np.ndarray[Any, Any]):
-    """Pixels with what is known of them. Slices and copies keep that, and arithmetic gives plain arrays."""
+class Facts(NamedTuple):
+    """What is known of an image besides its pixels."""
 
     levels: Levels | None = None
     stated: bool = False
     """Whether the file gave the levels."""
     no_data: float | None = None
     """The value of the pixels at which nothing was measured."""
+    signed: bool = False
+    """Whether the file holds int16, each 32768 below its pixel."""
+
+
+class Described(np.ndarray[Any, Any]):
+    """Pixels with their facts. Slices and copies keep those, and arithmetic gives plain arrays."""
+
+    facts = Facts()
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Described) and source.dtype == self.dtype:
@@ -59,20 +65,36 @@ class Described(np.ndarray[Any, Any]):
 
 
 def described(
-    image: NDArray[Any], levels: Levels | None, stated: bool = False, no_data: float | None = None
+    image: NDArray[Any],
+    levels: Levels | None,
+    stated: bool = False,
+    no_data: float | None = None,
+    signed: bool = False,
 ) -> NDArray[Any]:
     """A view of the pixels that carries these facts."""
-    if levels is None and no_data is None:
+    if levels is None and no_data is None and not signed:
         return np.asarray(image)
     view = image.view(Described)
-    view.levels, view.stated, view.no_data = levels, stated, no_data
+    view.facts = Facts(levels, stated, no_data, signed)
     return view
 
 
 def facts_of(image: NDArray[Any]) -> Facts:
-    if isinstance(image, Described):
-        return image.levels, image.stated, image.no_data
-    return None, False, None
+    return image.facts if isinstance(image, Described) else Described.facts
+
+
+def redescribed(image: NDArray[Any], **changes: Any) -> NDArray[Any]:
+    return described(image, *facts_of(image)._replace(**changes))
+
+
+def stored_numbers(image: NDArray[Any]) -> NDArray[Any]:
+    """The pixels as their file has them. Only those of a signed 16-bit file differ: they come as int16.
+
+    >>> stored_numbers(np.array([[0, 4095]], np.uint16)).tolist()
+    [[0, 4095]]
+    """
+    pixels = np.asarray(image)
+    return (pixels ^ np.uint16(SIGNED_ZERO)).view(np.int16) if facts_of(image).signed else pixels
 
 
 def described_like(image: NDArray[Any], source: NDArray[Any]) -> NDArray[Any]:
@@ -88,7 +110,7 @@ def levels_of(image: NDArray[Any]) -> Levels:
     """
     if image.dtype != np.uint16:
         return Levels(0, 255 if image.dtype == np.uint8 else 1)
-    levels, _, no_data = facts_of(image)
+    levels, _, no_data, _ = facts_of(image)
     if levels:
         return levels
     if image.ndim != 2 and image.shape[2:] != (3,):  # Not an image, but a network's input or a batch.
@@ -107,12 +129,12 @@ def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDAr
     """
     if image.dtype != np.uint16:
         return image
-    levels, (_, stated, no_data) = levels_of(image), facts_of(image)
-    if usual is not None and not stated:
+    levels = levels_of(image)
+    if usual is not None and not facts_of(image).stated:
         black, white = usual
         if black < levels.white <= 2 * white + 1:
             levels = Levels(black, white)
-    return described(image, levels, stated, no_data)
+    return redescribed(image, levels=levels)
 
 
 def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
@@ -120,7 +142,7 @@ def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
     found: set[Levels] = set()
     usage = None
     for image in images:
-        levels, stated, no_data = facts_of(image)
+        levels, stated, no_data, _ = facts_of(image)
         if levels and stated:
             found.add(levels)
         elif image.dtype == np.uint16:
@@ -148,16 +170,17 @@ def decide_levels(
     return usage.levels, False
 
 
-def as_claimed(image: NDArray[Any], claimed: Levels | None, no_data: float | None = None) -> NDArray[Any]:
+def as_claimed(image: NDArray[Any], claimed: Levels | None) -> NDArray[Any]:
     """A file's pixels with what the file says of them, unless its values show that to be untrue."""
     if claimed is None or image.dtype != np.uint16:
-        return described(image, None, False, no_data)
-    return described(image, *decide_levels([image], claimed, no_data), no_data)
+        return image
+    levels, stated = decide_levels([image], claimed, facts_of(image).no_data)
+    return redescribed(image, levels=levels, stated=stated)
 
 
 def software_name(image: NDArray[Any]) -> str | None:
     """For a file's Software field, since no standard field can say that all 16 bits are meant."""
-    levels, stated, _ = facts_of(image)
+    levels, stated, *_ = facts_of(image)
     return "Sfumato, levels {} to {}".format(*levels) if levels and stated else None
 
 

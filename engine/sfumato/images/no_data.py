@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.images.levels import described, described_like, facts_of
+from sfumato.images.levels import described_like, facts_of
 
 NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
 """Stands in for a file's own value, such as NaN or -9999, which an image in 0..1 cannot hold."""
@@ -13,7 +13,7 @@ NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
 
 def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
     """``[H, W]``, true where the image has its file's no-data value; None if it has that nowhere."""
-    return holding(image, facts_of(image)[2])
+    return holding(image, facts_of(image).no_data)
 
 
 def holding(samples: NDArray[Any], value: float | None) -> NDArray[np.bool_] | None:
@@ -53,10 +53,10 @@ def _nearest_in_row(
 
 def emptied(result: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
     """A step's result with no data where its input had none. A mask or an edge map is 0 there."""
-    levels, stated, no_data = facts_of(result)
+    no_data = facts_of(result).no_data
     pixels = np.array(result)
     if no_data is not None and pixels.dtype.kind == "u":
         # A measured pixel must not come to read as missing.
         pixels[np.atleast_3d(pixels == no_data).all(axis=2)] = no_data - 1 if no_data else 1
     pixels[missing] = no_data or 0
-    return described(pixels, levels, stated, no_data)
+    return described_like(pixels, result)

@@ -16,7 +16,7 @@ from sfumato.files import replacing
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.codecs.png import write_png
 from sfumato.images.formats import FORMAT_OF_SUFFIX
-from sfumato.images.levels import facts_of, software_name
+from sfumato.images.levels import SIGNED_ZERO, facts_of, software_name, stored_numbers
 from sfumato.images.naming import names_a_file
 from sfumato.images.no_data import NO_DATA_IN_FLOATS
 from sfumato.images.source_file import SourceFile
@@ -61,6 +61,8 @@ def encode_image(
         raise InputError(f"{format_name} holds at most {longest:,} pixels a side; use .png or .tif")
     if first.ndim == 3 and (format_name == "GIF" or suffix.lower() == ".pgm"):
         raise InputError(f"{suffix} cannot hold full colour; use .png")
+    if facts_of(first).signed and format_name != "TIFF":
+        bands = map(_unsigned, bands)
     if format_name == "PNG":
         write_png(file, bands, height)
     elif format_name == "TIFF":
@@ -72,6 +74,14 @@ def encode_image(
     else:
         whole = PIL.Image.fromarray(first if len(first) == height else np.concatenate(list(bands)))
         whole.save(file, format_name.upper(), **_PILLOW_OPTIONS.get(format_name, {}))
+
+
+def _unsigned(band: Image) -> Image:
+    """A signed file's numbers, for a format that has no sign."""
+    numbers = stored_numbers(band)
+    if numbers.min() < 0:
+        raise InputError("only TIFF holds its negative values; write tif, or 8 bits with the dtype uint8")
+    return numbers.view(np.uint16)
 
 
 def output_suffix(output: Path, extension: str | None, dtype: DTypeLike) -> str:
@@ -126,16 +136,20 @@ def _write_tiff(
 
     tiled = len(first) < shape[0]
     options = source.tiff_options(shape[1], shape[0]) if source else {}
-    if (no_data := facts_of(first)[2]) is not None:
+    _, _, no_data, signed = facts_of(first)
+    if signed:
+        bands = map(stored_numbers, bands)
+    if no_data is not None:
         if no_data == NO_DATA_IN_FLOATS:
             bands = (np.where(band == NO_DATA_IN_FLOATS, np.float32("nan"), band) for band in bands)
-        text = "nan" if no_data == NO_DATA_IN_FLOATS else f"{no_data:.0f}"
+        number = no_data - SIGNED_ZERO if signed else no_data
+        text = "nan" if no_data == NO_DATA_IN_FLOATS else f"{number:.0f}"
         options.setdefault("extratags", []).append((_NO_DATA_TAG, "s", 0, text))
     tifffile.imwrite(
         file,
         _compressed_tiles(bands) if tiled else next(iter(bands)),
         shape=shape,
-        dtype=first.dtype,
+        dtype=np.int16 if signed else first.dtype,
         tile=(_TILE, _TILE) if tiled else None,
         photometric="rgb" if first.ndim == 3 else "minisblack",
         compression="zlib",

@@ -16,6 +16,7 @@ from sfumato import (
     levels_of,
     missing_pixels,
     score_classes,
+    stored_numbers,
     to_float,
     to_grey,
 )
@@ -25,6 +26,7 @@ from sfumato_plugins.steps.display import check_same_size
 class Metrics(RowStep):
     """Mean and deviation, as shares of the type's top (255, 65535 or 1), and the density of set pixels.
 
+    16-bit images also get intensity_mean and intensity_std, in their file's own units.
     With a second input also mse, mae, psnr and, of the pixels above ``level``, precision, recall, f1 and iou.
     """
 
@@ -32,12 +34,17 @@ class Metrics(RowStep):
 
     def row(self, image: Image, reference: Image | None = None) -> dict[str, Any]:
         measured = _measured(image, reference)
-        values, found = _shares(image)[measured], (to_float(to_grey(image)) > self.level)[measured]
+        values, found = stored_numbers(image)[measured], (to_float(to_grey(image)) > self.level)[measured]
+        mean, deviation = values.mean(dtype=np.float64), values.std(dtype=np.float64)
+        # Not from each image's own black to its white, which would make a dim image as bright as any.
+        top = 1 if image.dtype == np.float32 else np.iinfo(image.dtype).max
         row: dict[str, Any] = {
-            "mean": values.mean(dtype=np.float64),
-            "deviation": values.std(dtype=np.float64),
+            "mean": mean / top,
+            "deviation": deviation / top,
             "density": np.count_nonzero(found) / found.size,
         }
+        if image.dtype == np.uint16:
+            row |= {"intensity_mean": mean, "intensity_std": deviation}
         if reference is None:
             return row
         errors = _errors(image, reference)[measured]
@@ -69,16 +76,12 @@ def _measured(image: Image, reference: Image | None) -> Any:
     return ~missing
 
 
-def _shares(image: Image) -> Image:
-    """Not from each image's own black to its white, which would make a dim image as bright as any."""
-    return np.divide(image, 65535, dtype=np.float32) if image.dtype == np.uint16 else to_float(image)
-
-
 def _errors(image: Image, reference: Image) -> Image:
     """As shares of the way from the reference's black to its white."""
     if image.dtype == reference.dtype == np.uint16:
         black, white = levels_of(reference)
-        first, second = (np.divide(one, white - black, dtype=np.float32) for one in (image, reference))
+        numbers = map(stored_numbers, (image, reference))
+        first, second = (np.divide(one, white - black, dtype=np.float32) for one in numbers)
     else:
         first, second = to_float(image), to_float(reference)
     return np.asarray(np.abs(np.atleast_3d(first) - np.atleast_3d(second)))

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 import sfumato
+from sfumato.datasets.masks import as_mask
 
 KEYS = (1, 1, 0, 2, 1024, 0, 1, 1, 1025, 0, 1, 1)
 PLACE = [
@@ -171,3 +172,44 @@ def test_the_cache_keeps_levels_and_the_no_data_value(tmp_path):
     image = cache.load_image(b"key")
     assert sfumato.levels_of(image) == (0, 16383)
     assert sfumato.missing_pixels(image).sum() == 40 * 40
+
+
+@pytest.mark.parametrize("tile_pixels", [10**9, 500])
+def test_signed_numbers_are_written_as_they_were_read(tile_pixels):
+    heights = field(np.int16, -400, 1500)
+    tifffile.imwrite("in.tif", heights, rowsperstrip=8)
+    assert run(("grey", {}), tile_pixels=tile_pixels) == []
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), heights, strict=True)
+    for use in "blur", "denoise":
+        assert run((use, {}), tile_pixels=tile_pixels) == []
+        filtered = tifffile.imread("out.tif")
+        assert (filtered.dtype, filtered[0, 0], filtered[-1, -1]) == (np.int16, -400, 1500)
+
+
+def test_signed_numbers_go_into_a_png_unless_they_are_negative():
+    tifffile.imwrite("in.tif", field(np.int16))
+    sfumato.write_image("out.png", sfumato.read_image("in.tif"))
+    np.testing.assert_array_equal(sfumato.read_image("out.png"), field())
+    tifffile.imwrite("in.tif", field(np.int16, -1, 1500))
+    with pytest.raises(sfumato.InputError, match="negative"):
+        sfumato.write_image("out.png", sfumato.read_image("in.tif"))
+
+
+def test_a_signed_file_keeps_its_no_data_value():
+    heights = field(np.int16)
+    heights[:4] = -9999
+    tifffile.imwrite("in.tif", heights, extratags=[(42113, "s", 0, "-9999")])
+    run(("blur", {}))
+    assert (tags()[42113], tifffile.imread("out.tif")[0, 0]) == ("-9999", -9999)
+
+
+def test_signed_labels_keep_their_numbers_as_a_mask():
+    tifffile.imwrite("in.tif", np.int16([[-1, 0, 3]]))
+    assert as_mask(sfumato.read_image("in.tif")).values.tolist() == [[-1, 0, 3]]
+
+
+@pytest.mark.parametrize(("dtype", "low"), [(np.uint16, 1000), (np.int16, -1000)])
+def test_intensity_is_in_the_files_units(dtype, low):
+    tifffile.imwrite("in.tif", np.array([[low, low + 100]], dtype))
+    row = sfumato.default_engine().create("step", "metrics").row(sfumato.read_image("in.tif"))
+    assert (row["intensity_mean"], row["intensity_std"]) == (low + 50, 50)

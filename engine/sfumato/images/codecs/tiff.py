@@ -24,7 +24,7 @@ from sfumato.images.codecs.tiff_samples import (
 )
 from sfumato.images.convert import to_float
 from sfumato.images.formats import version_of
-from sfumato.images.levels import FULL, Levels, as_claimed, levels_in
+from sfumato.images.levels import FULL, Levels, as_claimed, described, levels_in
 from sfumato.images.limits import check_size
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, holding
 from sfumato.images.ranges import scaled, stretched
@@ -67,9 +67,8 @@ class TiffReader:
         """The levels that the page states, and the value that its missing pixels have once it is read."""
         with _open(self._file) as tiff:
             directory = self._page(tiff, page)
-            return FULL if value_range else _claimed_levels(directory), _no_data_as_read(
-                directory, value_range
-            )
+            levels = FULL if value_range else _claimed_levels(directory)
+            return levels, _no_data_as_read(directory, value_range)
 
     def read(
         self, page: int, value_range: ValueRange | None, max_pixels: int, rows: range | None = None
@@ -81,12 +80,13 @@ class TiffReader:
                 image = from_samples(
                     pillow_samples(decoded_by_pillow(self._file.name, directory)), value_range
                 )
-            elif rows is not None:
-                narrow_to(directory, rows)
-                return _picture(directory, value_range)
             else:
+                if rows is not None:
+                    narrow_to(directory, rows)
                 image = _picture(directory, value_range)
-            return as_claimed(image, _claimed_levels(directory), _no_data_as_read(directory, value_range))
+            is_signed = directory.dtype == np.int16 and image.dtype == np.uint16
+            image = described(image, None, False, _no_data_as_read(directory, value_range), is_signed)
+            return as_claimed(image, _claimed_levels(directory)) if rows is None else image
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright, unscaled samples with their alpha or, for a palette, its indices and RGBA entries.
@@ -237,10 +237,10 @@ def _is_packed(page: Any) -> bool:
 
 def _claimed_levels(page: Any) -> Levels | None:
     """Programs state all 16 bits for any uint16 array, so that says nothing."""
-    if page.dtype != np.uint16 or page.photometric in _INKS:
-        return None
     if ours := levels_in(page.software):
         return ours
+    if page.dtype != np.uint16 or page.photometric in _INKS:
+        return None
     black, white = np.min(page.tags.valueof(280, 0)), np.max(page.tags.valueof(281, FULL.white))
     ome = re.search(r'\bSignificantBits="(\d\d?)"', page.parent.pages.first.description)
     bits = page.bitspersample if _is_packed(page) else int(ome[1]) if ome else 16
