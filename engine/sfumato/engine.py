@@ -21,6 +21,7 @@ from sfumato.fuzzy import formats
 from sfumato.fuzzy.library import Library, default_library
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.formats import version_of
+from sfumato.registry.hooks import Role
 from sfumato.registry.registry import Registry
 from sfumato.threads import thread_count
 from sfumato.trained_file import is_trained_file, read_trained
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=Component)
 P = TypeVar("P")
 DetectorLike = str | os.PathLike[str] | Detector
-
-DEFAULT_DETECTOR = "fuzzy-sobel-monotone"
 
 _EDGE_TYPES = (np.dtype(np.float32), np.dtype(np.uint8))
 _COARSEST_CLOCK_NS = 3e9
@@ -72,8 +71,12 @@ class Engine:
         entry = self.registry.find(name, kind)
         return self.configure(entry.load(), {**entry.plugin.defaults, **(parameters or {})}, name)
 
-    def create_for(self, role: str, parameters: Mapping[str, Any] | None = None) -> Any:
-        """The plugin that fills one of the roles that ``Plugin`` lists."""
+    def name_for(self, role: Role) -> str:
+        """The name of the plugin that fills a role, such as "default detector"."""
+        return self.registry.filling(role).plugin.name
+
+    def create_for(self, role: Role, parameters: Mapping[str, Any] | None = None) -> Any:
+        """The plugin that fills a role, configured with checked parameters."""
         entry = self.registry.filling(role)
         return self.create(entry.kind, entry.plugin.name, parameters)
 
@@ -104,9 +107,11 @@ class Engine:
         return self.library.names_a_file(name)
 
     def detector(
-        self, detector: "DetectorLike | FuzzySystem" = DEFAULT_DETECTOR, /, **parameters: Any
+        self, detector: "DetectorLike | FuzzySystem | None" = None, /, **parameters: Any
     ) -> Detector:
         """A configured detector from a plugin name, a rule or trained file, a fuzzy system or a detector."""
+        if detector is None:
+            detector = self.name_for("default detector")
         if isinstance(detector, str | os.PathLike):
             name = os.fspath(detector)
             if self.registry.kinds_of(name) == ["fuzzy-system"] and self.registry.find(name).is_file:
@@ -121,7 +126,7 @@ class Engine:
             raise UsageError(
                 f"expected a detector, its name, a rule file or a fuzzy system, not {detector!r}"
             )
-        return self.detector("fuzzy", rules=detector.text, **parameters)
+        return self.detector(self.name_for("detector of rule files"), rules=detector.text, **parameters)
 
     def _shared(self, kind: str, name: str, parameters: dict[str, Any]) -> Any:
         """A recent instance serves again, unless a file that it was made from has been edited."""
@@ -134,14 +139,22 @@ class Engine:
 
     def _make(self, kind: str, name: str, _files: object, /, **parameters: Any) -> Any:
         if kind == "detector" and self.names_a_file(name):
-            name, stored = _plugin_for_file(name)
+            name, stored = self._plugin_for_file(name)
             parameters = stored | parameters
         return self.create(kind, name, parameters)
+
+    def _plugin_for_file(self, path: str) -> tuple[str, dict[str, Any]]:
+        """The detector that runs a file, and the parameters that hand it the file."""
+        if is_trained_file(Path(path)):
+            return read_trained(Path(path)).header.detector, {"weights": path}
+        if Path(path).suffix.lower() == ".onnx":
+            return self.name_for("detector of ONNX files"), {"path": path}
+        return self.name_for("detector of rule files"), {"rules": path}
 
     def detect(
         self,
         image: Any,
-        detector: "DetectorLike | FuzzySystem" = DEFAULT_DETECTOR,
+        detector: "DetectorLike | FuzzySystem | None" = None,
         *,
         dtype: DTypeLike | None = None,
         out: NDArray[Any] | None = None,
@@ -185,15 +198,6 @@ class Engine:
             raise UsageError(f"the step {step!r} needs more images; give them after its name")
         result = apply_step(component, images, threads=thread_count(threads, math.prod(images[0].shape[:2])))
         return result.copy() if np.may_share_memory(result, images[0]) else result
-
-
-def _plugin_for_file(path: str) -> tuple[str, dict[str, Any]]:
-    """The detector that runs a file, and the parameters that hand it the file."""
-    if is_trained_file(Path(path)):
-        return read_trained(Path(path)).header.detector, {"weights": path}
-    if Path(path).suffix.lower() == ".onnx":
-        return "onnx", {"path": path}
-    return "fuzzy", {"rules": path}
 
 
 def _state_of_file(value: object) -> Hashable:

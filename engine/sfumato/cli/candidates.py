@@ -76,9 +76,7 @@ def _configured(context: click.Context) -> list[tuple[str, str | None]]:
     given: dict[Any, Any] = dict(zip(arguments, context.args, strict=False))
     given |= {key: value for key, value in context.params.items() if isinstance(value, str)}
     if context.command.name == "edges" and "detector" not in given:
-        from sfumato.engine import DEFAULT_DETECTOR
-
-        given["detector"] = DEFAULT_DETECTOR
+        given["detector"] = Registry().filling("default detector").plugin.name
     if context.command.name == "train" and "model" not in given:
         registry = Registry()
         task = registry.find(given["task"], "task") if "task" in given else registry.filling("default task")

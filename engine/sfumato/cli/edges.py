@@ -61,10 +61,10 @@ def edges(
     A folder gives the same tree under OUT. An image that cannot be read is named, the rest are finished, and
     the exit status is 1.
     """
-    from sfumato.engine import DEFAULT_DETECTOR, default_engine
+    from sfumato.engine import default_engine
     from sfumato.execution.commands import run_on_files
 
-    name = DEFAULT_DETECTOR if detector is None else detector
+    name = default_engine().name_for("default detector") if detector is None else detector
     configured = default_engine().detector(name, **settings)
     writing = {"path": output, "format": extension, "dtype": dtype}
     run = run_on_files(inputs, configured, writing, progress=True, **options)

@@ -19,7 +19,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
     type=click.Path(path_type=Path),
     help="An .onnx file, or a folder in which one is named after DATA.",
 )
-@click.option("--optimizer", default="fgsa", help="An optimizer plugin: gsa, fgsa, random, tpe, cma-es, ...")
+@click.option("--optimizer", help="An optimizer plugin: gsa, random, tpe, cma-es, ...  [default: fgsa]")
 @click.option("--seed", default=0, help="Fixes the split, the search and every training.")
 @click.option("--trials", type=int, help="Candidates to try.  [default: 64]")
 @click.option("--layers", type=int, help="Convolutions.  [default: 3; by the paper's recipe, 2]")

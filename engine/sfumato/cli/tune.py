@@ -30,7 +30,7 @@ from sfumato.cli.printing import counted, print_failures, print_leftovers
 @click.option("--maximize", metavar="STEP.COLUMN", help="The metric, such as scores.ods.")
 @click.option("--minimize", metavar="STEP.COLUMN", help="The metric, if lower is better.")
 @set_option
-@click.option("--optimizer", default="gsa", show_default=True, help="Set its parameters as optimizer.NAME.")
+@click.option("--optimizer", help="Set its parameters as optimizer.NAME.  [default: gsa]")
 @click.option("--budget", type=click.IntRange(min=1), default=60, show_default=True, help="How many trials.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--trials", type=click.Path(path_type=Path), help="A .csv or .json file for every trial.")
@@ -43,7 +43,7 @@ def tune(
     source: str,
     vary: dict[str, str],
     settings: dict[str, str],
-    optimizer: str,
+    optimizer: str | None,
     trials: Path | None,
     cache_folder: Path | None,
     overwrite: bool,
@@ -58,10 +58,11 @@ def tune(
 
     from sfumato.graphs.graph import Graph
     from sfumato.graphs.tuning import check_outputs
+    from sfumato.optimization.loop import optimizer_of
 
     graph, cache = Graph.load(source), cache_folder or True
     own = {key.partition(".")[2]: settings.pop(key) for key in list(settings) if key.startswith("optimizer.")}
-    searcher = graph.engine.create("optimizer", optimizer, own)
+    searcher = optimizer_of(graph.engine, optimizer, own)
     check_outputs(graph, vary, settings, trials, cache=cache, overwrite=overwrite)
     best = graph.tune(vary, settings, optimizer=searcher, cache=cache, progress=True, **options)
     if trials:

@@ -9,7 +9,7 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageOps
 
-from sfumato.engine import DEFAULT_DETECTOR, detect
+from sfumato.engine import detect
 from sfumato.extras import require
 from sfumato.images.reading import read_image
 from sfumato.images.sheets import contact_sheet
@@ -48,7 +48,7 @@ def take_tour(folder: Path, per_class: int = 150, epochs: int = 12, overwrite: b
     write_edge_sheet(edges)
     record(edges)
     write_shapes(shapes, per_class, seed=0)
-    train(shapes, "cnn-i", DEFAULT_DETECTOR, epochs=epochs, size=SIDE, batch_size=30, output=model)
+    train(shapes, "cnn-i", "fuzzy-sobel-monotone", epochs=epochs, size=SIDE, batch_size=30, output=model)
     record(model)
 
     unseen = write_shapes(folder / "new-shapes", _UNSEEN_PER_CLASS, seed=1)

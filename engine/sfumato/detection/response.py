@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -119,45 +119,14 @@ class Response:
 
 # Names are compared in lower case, with letters and digits only.
 _MEANS_NOTHING = r"[abpq]|(in|input|var|variable)\d*|[inpuvxz]\d+"
-_GRADIENT = "(sobel|gradient|grad|derivative)"
-
-
-def _along(axis: str) -> str:
-    return f"({_GRADIENT}(in)?|[dgis])?({axis})|({axis}){_GRADIENT}"
-
-
-_NEIGHBOURS = {
-    "north_west": "nw",
-    "north": "n",
-    "north_east": "ne",
-    "west": "w",
-    "centre": "c|center",
-    "east": "e",
-    "south_west": "sw",
-    "south": "s",
-    "south_east": "se",
-}
-_WINDOW = {feature: rf"{names}|pixel\d" for feature, names in _NEIGHBOURS.items()}
-# By the number of inputs: each input's feature, with the names besides its own that can mean it.
-_DEFAULTS = {
-    1: {"sobel_magnitude": f"[gvx]|{_GRADIENT}(magnitude|mag)?|magnitude|mag|edge(strength)?"},
-    2: {"sobel_x": _along("x|h|horizontal"), "sobel_y": _along("y|v|vertical")},
-    4: {
-        "mg_vertical": "d1|vertical",
-        "mg_horizontal": "d2|horizontal",
-        "mg_diagonal": "d3|diagonal",
-        "mg_antidiagonal": "d4|antidiagonal",
-    },
-    8: {feature: names for feature, names in _WINDOW.items() if feature != "centre"},
-    9: _WINDOW,
-}
 
 
 def default_features(system: FuzzySystem) -> tuple[str, ...]:
     """The usual feature for each input, provided that no input's name claims another meaning."""
     names = system.input_names
-    defaults = _DEFAULTS.get(len(names), {})
-    for name, (feature, synonyms) in zip(names, defaults.items(), strict=False):
+    if not (defaults := _usual_set(system)):
+        return ()
+    for name, (feature, synonyms) in zip(names, defaults.items(), strict=True):
         accepted = f"{_MEANS_NOTHING}|{synonyms}|{feature.replace('_', '')}"
         if not re.fullmatch(accepted, re.sub(r"[\W_]", "", name.casefold())):
             raise UsageError(
@@ -165,12 +134,21 @@ def default_features(system: FuzzySystem) -> tuple[str, ...]:
                 f"{', '.join(names)},\nas in --set features={','.join(defaults)}, "
                 "or under detector: {features: [...]} in a .yaml rule file"
             )
-    features = tuple(defaults)
-    if len(names) == 2 and all(v.range[0] < 0 for v in system.inputs if v.value is None):
-        features = tuple(f"signed_{feature}" for feature in features)
-    if features:
-        _announce(names, features)
-    return features
+    _announce(names, tuple(defaults))
+    return tuple(defaults)
+
+
+def _usual_set(system: FuzzySystem) -> Mapping[str, str]:
+    """The vocabulary's one set for so many inputs, which is of signed features if all ranges go below 0."""
+    words = system.vocabulary
+    sets = [words.find("feature_sets", name) for name in words.feature_sets]
+    sets = [found for found in sets if len(found) == len(system.input_names)]
+    signed = [found for found in sets if all(words.find("features", name).signed for name in found)]
+    if signed and all(variable.range[0] < 0 for variable in system.inputs if variable.value is None):
+        sets = signed
+    else:
+        sets = [found for found in sets if found not in signed]
+    return sets[0] if len(sets) == 1 else {}
 
 
 @cache  # A search makes the same detector thousands of times.

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector
 from sfumato.contracts.step import ImageStep
+from sfumato.engine import default_engine
 from sfumato.errors import UsageError
 from sfumato.execution.stage import Stage
 from sfumato.export.detector import add_detector, detector_probes
@@ -20,7 +21,7 @@ from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
-from sfumato.runtime.format import INPUT, Description, Rgb
+from sfumato.runtime.format import EDGES, INPUT, PROBABILITIES, Description, Rgb
 from sfumato.runtime.graph import OnnxGraph, OnnxImage
 from sfumato.runtime.sessions import open_session
 from sfumato.runtime.verified import image_graph, verify, write
@@ -39,10 +40,11 @@ def export_chain(
     check_destination(path := Path(path), reads=[model, *(link.parameters for link in chain)])
     if not chain and model is None:
         raise UsageError("there is nothing to export; name a step or a model")
+    engine = chain[0].engine if chain else default_engine()
     inputs: Inputs = list
     for length, link in enumerate(chain, 1):
         graph, image = _graph_of(chain[:length])
-        graph.output("edges", image.unit(graph), np.float32, None)
+        graph.output(EDGES, image.unit(graph), np.float32, None)
         verify(graph, partial(_applied, link, inputs), detector_probes(), type(link).__name__)
         inputs = partial(_outputs, open_session(graph.to_model("chain").SerializeToString()), image.eight_bit)
     graph, image = _graph_of(chain)
@@ -50,23 +52,23 @@ def export_chain(
     if model is None:
         if image.channels != 1:
             raise UsageError("an exported chain must end in a grey image or a classifier; add a detector")
-        graph.output("edges", image.unit(graph), np.float32, ["N", "H", "W"])
-        write(graph, Description("edges", [], {"chain": steps}), path)
+        graph.output(EDGES, image.unit(graph), np.float32, ["N", "H", "W"])
+        write(graph, Description(engine.name_for("edge task"), [], {"chain": steps}), path)
         return path
-    predictor = Predictor(model, "cpu")
-    if predictor.task != "classify":
+    predictor = Predictor(model, "cpu", engine=engine)
+    if not predictor.task_plugin.stratified:
         raise UsageError(f"{model} is not a classifier, so it cannot end a chain")
     network = require("onnx", "cpu", "Exporting to ONNX").load(model)
     graph.output(
-        "probabilities", graph.embed(network, image.rgb(graph)), np.float32, ["N", len(predictor.labels)]
+        PROBABILITIES, graph.embed(network, image.rgb(graph)), np.float32, ["N", len(predictor.labels)]
     )
     verify(
         graph,
-        lambda batch: predictor.predict(inputs(batch)).probabilities,
+        lambda batch: np.stack(list(predictor.outputs(inputs(batch)))),
         detector_probes(),
         Path(model).name,
     )
-    write(graph, Description("classify", predictor.labels, predictor.provenance | {"chain": steps}), path)
+    write(graph, Description(predictor.task, predictor.labels, predictor.provenance | {"chain": steps}), path)
     return path
 
 

@@ -12,7 +12,7 @@ from sfumato.contracts.detector import Detector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.ownership import check_destination
-from sfumato.runtime.format import Description, Rgb
+from sfumato.runtime.format import EDGES, Description, Rgb
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.tiles import Tiling
 from sfumato.runtime.verified import image_graph, probes, verify, write
@@ -41,7 +41,8 @@ def export_detector(
         "detector": {"name": name, "parameters": configured.parameters},
         "tiling": tiling_of(configured)._asdict(),
     }
-    write(verified_detector_graph(configured, name), Description("edges", [], provenance), path)
+    task = configured.engine.name_for("edge task")
+    write(verified_detector_graph(configured, name), Description(task, [], provenance), path)
     return path
 
 
@@ -64,7 +65,7 @@ def add_detector(graph: OnnxGraph, rgb: str, detector: Detector, name: str) -> s
 
 def verified_detector_graph(detector: Detector, name: str) -> OnnxGraph:
     graph, rgb = image_graph()
-    graph.output("edges", add_detector(graph, rgb, detector, name), np.float32, ["N", "H", "W"])
+    graph.output(EDGES, add_detector(graph, rgb, detector, name), np.float32, ["N", "H", "W"])
     exported = detector.as_exported()
 
     def source(batch: Rgb) -> NDArray[Any]:

@@ -26,7 +26,7 @@ class Configured(NamedTuple):
 class SearchPlan(Component):
     """Under ``recipe=paper``, unset options are the paper's: whole trainings, judged by their error."""
 
-    optimizer: Annotated[str, about("An optimizer plugin.")] = "fgsa"
+    optimizer: Annotated[str, about("An optimizer plugin.")]
     experiment: Annotated[
         int, about("0 searches the counts; 1 to 16 a fuzzy controller of them.", ge=0, le=LAST_EXPERIMENT)
     ] = 0
@@ -36,7 +36,7 @@ class SearchPlan(Component):
     ] = None
     trials: Annotated[int, about("Candidates to try, repeated ones included.", ge=1, le=100_000)] = 64
     seed: Annotated[int, about("Fixes the split, the search and every training.", ge=0, lt=2**32)] = 0
-    model: Annotated[str, about("A model plugin that is a FilterModel.")] = "filter-net"
+    model: Annotated[str, about("A model plugin that is a FilterModel.")]
     detector: Annotated[
         str | None,
         about("The network's input: rgb, grey, a detector or a rule file. Default: as the images are."),

@@ -38,7 +38,7 @@ _COMPANIONS = {"report": ".report.html", "test_images": ".test.csv", "controller
 
 def search(
     data: Any,
-    optimizer: str = "fgsa",
+    optimizer: str | None = None,
     *,
     output: str | os.PathLike[str] | None = None,
     workers: Any = None,
@@ -68,8 +68,11 @@ def search(
     options |= settings or {}
     names = SearchPlan.schema()["properties"].keys() - {"optimizer", "settings"}
     own = {name: options.pop(name) for name in names if name in options}
-    own |= {"optimizer": optimizer, "settings": options}
-    plan = (engine or default_engine()).configure(SearchPlan, own, "search")
+    engine = engine or default_engine()
+    own.setdefault("model", engine.name_for("default model to search"))
+    own["optimizer"] = engine.name_for("optimizer of filter counts") if optimizer is None else optimizer
+    own["settings"] = options
+    plan = engine.configure(SearchPlan, own, "search")
     loading, start = LoadOptions(value_range, max_pixels, progress), time.perf_counter()
     path = None if output is None else Path(output)
     load_runtime()

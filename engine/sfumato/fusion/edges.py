@@ -30,9 +30,9 @@ class EdgeFusion:
     def __init__(self, sources: Sequence[Source], engine: Engine, thresholds: int) -> None:
         self._sources = sources
         self._benchmark = EdgeBenchmark.configure({"thresholds": thresholds, "polarity": "bright"})
-        self.task_name = engine.registry.filling("edge task").plugin.name
+        self.task_name = engine.name_for("edge task")
         self.task = engine.create_for("edge task")
-        self._plugin = engine.registry.filling("fusion of detectors").plugin.name
+        self._plugin = engine.name_for("fusion of detectors")
         self.detector: FusedDetector = engine.untrained(
             self._plugin, {"sources": [s.written for s in sources]}
         )

@@ -158,7 +158,7 @@ def _check_output(path: Path, kind: _Kind, sources: Sequence[Source]) -> None:
 
 def _kind_of(sources: Sequence[Source], engine: Engine, thresholds: int) -> _Kind:
     predictors = {s.name: Predictor(s.use, engine=engine) for s in sources if s.use.lower().endswith(".onnx")}
-    edge_task = engine.registry.filling("edge task").plugin.name
+    edge_task = engine.name_for("edge task")
     tasks = {s.use: predictors[s.name].task if s.name in predictors else edge_task for s in sources}
     task, *others = dict.fromkeys(tasks.values())
     if others:

@@ -11,7 +11,7 @@ from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.fuzzy.library import Library
 from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.ownership import check_destination
-from sfumato.runtime.format import Description
+from sfumato.runtime.format import FUZZY_SYSTEM, Description
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 from sfumato.runtime.verified import TOLERANCE, write
@@ -34,7 +34,7 @@ def export_system(system: FuzzySystem, path: Path) -> None:
     for name, tensor in zip(system.formulas, tensors, strict=True):
         graph.output(name, tensor, np.float64, ["N"])
     _verify(graph, system)
-    write(graph, Description("fuzzy", list(system.formulas), {"rules": system.text}), path)
+    write(graph, Description(FUZZY_SYSTEM, list(system.formulas), {"rules": system.text}), path)
 
 
 def _verify(graph: OnnxGraph, system: FuzzySystem) -> None:

@@ -63,6 +63,9 @@ class Vocabulary:
     activations: Mapping[str, Callable[..., Sequence[Value]]] = field(default_factory=dict)
     """``activation(strengths, *parameters)``: the strengths with which a block's rules really fire."""
     features: Mapping[str, Feature] = field(default_factory=dict)
+    feature_sets: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The features, in order, for a rule file with so many inputs that names none. Each has a regular
+    expression of the further input names, in lower-case letters and digits, that can mean it."""
     roles: Mapping[str, Sequence[Role]] = field(default_factory=dict)
     """What each of a shape's parameters is, so that tuning can move it. A short list repeats."""
 

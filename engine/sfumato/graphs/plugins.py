@@ -13,9 +13,10 @@ from sfumato.engine import Engine
 from sfumato.errors import SfumatoError
 from sfumato.graphs.definition import GraphError
 from sfumato.graphs.values import Provided, Typed
+from sfumato.registry.hooks import Role
 
 # A plugin of these kinds is a node through the step that drives it.
-DRIVER_OF_KIND = {"model": "train", "optimizer": "tune"}
+DRIVER_OF_KIND: dict[str, Role] = {"model": "driver of models", "optimizer": "driver of optimizers"}
 
 
 class Choice(NamedTuple):
@@ -37,7 +38,8 @@ def choose(engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, on_
         path = name if "\n" in name else _absolute(name, folder)
         title = getattr(use, "name", "") or "rules" if "\n" in name else Path(name).name
         if on_table:
-            return choose(engine, "infer", {"rules": path, **given}, folder, on_table)._replace(use=title)
+            driver = engine.name_for("driver of rule bases")
+            return choose(engine, driver, {"rules": path, **given}, folder, on_table)._replace(use=title)
         detector = engine.detector(engine.fuzzy_system(path) if "\n" in name else path)
         return choose(engine, detector, given, folder, on_table)._replace(use=title)
     entry = engine.registry.find(str(name))
@@ -46,9 +48,10 @@ def choose(engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, on_
     if entry.kind == "task":
         raise GraphError(f"{name} is a task; give it to a step that trains, as its parameter task")
     if entry.kind == "fuzzy-system":
-        name, given = "infer" if on_table else "fuzzy", {"rules": entry.plugin.name, **given}
+        name = engine.name_for("driver of rule bases" if on_table else "detector of rule files")
+        given = {"rules": entry.plugin.name, **given}
     elif entry.kind in DRIVER_OF_KIND:
-        name = DRIVER_OF_KIND[entry.kind]
+        name = engine.name_for(DRIVER_OF_KIND[entry.kind])
         own = engine.registry.find(name).load().__struct_fields__
         settings = {key: value for key, value in given.items() if key not in own}
         if not isinstance(further := given.get("settings") or {}, dict):

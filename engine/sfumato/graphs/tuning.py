@@ -32,7 +32,7 @@ def tune_graph(
     cache: Any = True,
     threads: int | None = None,
     scheduler: Any = None,
-    optimizer: str | Optimizer = search.DEFAULT_OPTIMIZER,
+    optimizer: str | Optimizer | None = None,
     **options: Any,
 ) -> search.Optimum:
     step, name = _checked_metric(graph, space, params, maximize, minimize)

@@ -132,9 +132,9 @@ class TunedDetector:
 
 def tune_detector(
     data: Any,
-    detector: DetectorLike | FuzzySystem = "fuzzy-sobel",
+    detector: DetectorLike | FuzzySystem | None = None,
     *,
-    optimizer: str | Optimizer = "fgsa",
+    optimizer: str | Optimizer | None = None,
     budget: int = 100,
     seed: int = 0,
     images: int = 40,
@@ -153,7 +153,8 @@ def tune_detector(
     ``settings`` are the optimizer's.
     """
     engine = engine or default_engine()
-    given, searcher = _tunable(engine, detector), optimizer_of(engine, optimizer, settings or {})
+    given = _tunable(engine, engine.name_for("default detector to tune") if detector is None else detector)
+    searcher = optimizer_of(engine, optimizer, settings or {}, "optimizer of detectors")
     if smoothing is not None and not 0 <= smoothing <= MAX_SMOOTHING:
         raise UsageError(f"smoothing must be from 0 to {MAX_SMOOTHING:g} pixels, not {smoothing}")
     terms = MovableTerms(given.system)
@@ -264,7 +265,7 @@ class _Scorer:
         self._needs_table = given.plan.has_table
 
     def __call__(self, system: FuzzySystem) -> float:
-        detector: FuzzyDetector = self._engine.create("detector", "fuzzy", {"rules": system.text})
+        detector: FuzzyDetector = self._engine.create_for("detector of rule files", {"rules": system.text})
         if self._needs_table and not detector.plan.has_table:
             raise InputError("these terms are too steep for one table, so the detector would be slower")
 

@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 from sfumato.contracts.optimizer import Optimizer, Points, Space
 from sfumato.engine import Engine
 from sfumato.errors import PluginError, UsageError
+from sfumato.registry.hooks import Role
 
 Judge = Callable[[NDArray[Any]], Sequence[float]]
 """From ``[count, dimensions]`` points to their values, with NaN for a failure."""
 
 
-def optimizer_of(engine: Engine, optimizer: str | Optimizer, settings: Mapping[str, Any]) -> Optimizer:
+def optimizer_of(
+    engine: Engine,
+    optimizer: str | Optimizer | None,
+    settings: Mapping[str, Any],
+    default: Role = "default optimizer",
+) -> Optimizer:
+    if optimizer is None:
+        optimizer = engine.name_for(default)
     if isinstance(optimizer, Optimizer):
         return optimizer.changed(**settings) if settings else optimizer
     if not isinstance(optimizer, str):

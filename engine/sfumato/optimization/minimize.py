@@ -20,8 +20,6 @@ from sfumato.optimization.trials import Trials, table_of
 from sfumato.progress import progress_bar
 from sfumato.tables import Table
 
-DEFAULT_OPTIMIZER = "gsa"
-
 
 class Optimum:
     """The best point ``x`` of a search and its ``value``, with every trial."""
@@ -68,7 +66,7 @@ class Optimum:
 def minimize(
     objective: Objective,
     space: Any,
-    optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
+    optimizer: str | Optimizer | None = None,
     *,
     budget: int = 1000,
     seed: int = 0,
@@ -93,6 +91,7 @@ def minimize(
     ``vectorized`` objective gets a generation: rows of points, or a dict of columns. With ``once``, a point
     that comes again is not evaluated again. ``workers`` is a number of threads, an ``Executor``, or a Dask
     client or address, and never changes the result. ``settings`` are the optimizer's parameters.
+    The default optimizer is gsa.
 
     The same ``log`` resumes a killed search, if the objective has the same ``identity`` (by default its name)
     and gives the logged values again for a few trials. That test is left out if it is ``noisy``.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pluggy
 
@@ -11,6 +11,33 @@ CONTRACT_VERSION = 1
 
 hookspec = pluggy.HookspecMarker("sfumato")
 hookimpl = pluggy.HookimplMarker("sfumato")
+
+
+# The engine knows no plugin by name. These are all the things for which it turns to one.
+Role = Literal[
+    # Detectors
+    "default detector",
+    "detector of rule files",
+    "detector of ONNX files",
+    "default detector to tune",
+    "fusion of detectors",
+    # Steps that commands chain
+    "reader",
+    "writer",
+    "predictor",
+    "dense predictor",
+    # Steps through which a rule base, a model or an optimizer is a node of a graph
+    "driver of rule bases",
+    "driver of models",
+    "driver of optimizers",
+    # Optimizers, models and tasks
+    "default optimizer",
+    "optimizer of detectors",
+    "optimizer of filter counts",
+    "default model to search",
+    "default task",
+    "edge task",
+]
 
 
 class Plugin(NamedTuple):
@@ -26,7 +53,7 @@ class Plugin(NamedTuple):
     contract: int = 1
     """The contract version that the plugin was written for."""
     roles: tuple[str, ...] = ()
-    """What the engine turns to it for, such as "default task". The engine knows no plugin by name."""
+    """What the engine turns to it for, such as "default task". Built-ins keep their roles."""
 
 
 @hookspec

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 import pluggy
@@ -84,6 +85,7 @@ class Registry:
             if _contested(claims):
                 raise PluginError(_conflict(claims))
         self._claims |= changed
+        self.__dict__.pop("_by_role", None)
 
     def entries(self, kind: str | None = None) -> list[Entry]:
         """The usable plugins, by kind and then in order of declaration."""
@@ -111,14 +113,17 @@ class Registry:
     def kinds_of(self, name: str) -> list[str]:
         return [entry.kind for entry in self._claims.get(name, [])]
 
-    def filling(self, role: str) -> Entry:
+    def filling(self, role: hooks.Role) -> Entry:
         """The plugin that has declared a role. No other package takes one from Sfumato's own."""
-        declared = [
-            entry for claims in self._claims.values() for entry in claims if role in entry.plugin.roles
-        ]
-        if not declared:
+        if role not in self._by_role:
             raise PluginError(f"no installed plugin is the {role}; install Sfumato again")
-        return min(declared, key=lambda entry: entry.distribution != "sfumato")
+        return self._by_role[role]
+
+    @cached_property
+    def _by_role(self) -> dict[str, Entry]:
+        entries = [entry for claims in self._claims.values() for entry in claims]
+        own_last = sorted(entries, key=lambda entry: entry.distribution == "sfumato")
+        return {role: entry for entry in own_last for role in entry.plugin.roles}
 
     def find(self, name: str, kind: str | None = None) -> Entry:
         claims = self._claims.get(_key(name, kind))

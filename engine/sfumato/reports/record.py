@@ -68,7 +68,7 @@ def summary(run: Run) -> dict[str, Any]:
 
 
 def versions(graph: Reported, run: Run) -> dict[str, str]:
-    used = {"read-images", *(task.use for task in run.executor.tasks)}
+    used = {graph.engine.name_for("reader"), *(task.use for task in run.executor.tasks)}
     plugins = {e.distribution: e.version for e in graph.engine.registry.entries() if e.plugin.name in used}
     libraries = {
         name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules

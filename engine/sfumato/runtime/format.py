@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 INPUT = "image"
 PROBABILITIES = "probabilities"
 """The name of an output that has a probability for each label."""
+EDGES = "edges"
+"""The name of a detector's output."""
+FUZZY_SYSTEM = "fuzzy"
+"""What the file of a fuzzy system has for a task."""
 
 Rgb = NDArray[np.uint8]
 

@@ -113,11 +113,7 @@ def learner_for(
     """
     engine = engine or default_engine()
     if task is None:
-        task = (
-            task_of(engine, trainable_type(engine, model))
-            if model
-            else engine.registry.filling("default task").plugin.name
-        )
+        task = task_of(engine, trainable_type(engine, model)) if model else engine.name_for("default task")
     task_type = engine.registry.find(task, "task").load()
     model = model or task_type.default_model
     model_type = trainable_type(engine, model)
@@ -164,7 +160,7 @@ def task_of(engine: Engine, model_type: type[Model | TrainableDetector]) -> str:
     if issubclass(model_type, Model) and model_type.task:
         return model_type.task
     finds_edges = issubclass(model_type, DenseModel | TrainableDetector)
-    return engine.registry.filling("edge task" if finds_edges else "default task").plugin.name
+    return engine.name_for("edge task" if finds_edges else "default task")
 
 
 def trainable_type(engine: Engine, name: str) -> Any:

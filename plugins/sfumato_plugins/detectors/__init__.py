@@ -5,6 +5,11 @@ from collections.abc import Iterator
 import sfumato
 from sfumato_plugins.fuzzy_systems import FORMS, GRADIENTS
 
+_ROLES = {
+    "fuzzy-sobel-monotone": ("default detector",),
+    "fuzzy-sobel": ("default detector to tune",),
+}
+
 
 @sfumato.hookimpl
 def sfumato_detectors() -> Iterator[sfumato.Plugin]:
@@ -12,8 +17,15 @@ def sfumato_detectors() -> Iterator[sfumato.Plugin]:
         for form, summary in FORMS.items():
             name = f"fuzzy-{gradient}{form}"
             target = f"{__name__}.type2:Type2Detector" if form == "-type2" else "sfumato:FuzzyDetector"
-            yield sfumato.Plugin(name, target, summary.format(inputs), {"rules": f"{name}-rules"})
-    yield sfumato.Plugin("fuzzy", "sfumato:FuzzyDetector", "Any rule base, bound to pixel features")
+            yield sfumato.Plugin(
+                name, target, summary.format(inputs), {"rules": f"{name}-rules"}, roles=_ROLES.get(name, ())
+            )
+    yield sfumato.Plugin(
+        "fuzzy",
+        "sfumato:FuzzyDetector",
+        "Any rule base, bound to pixel features",
+        roles=("detector of rule files",),
+    )
     yield sfumato.Plugin("sobel", f"{__name__}.crisp:Sobel", "Sobel gradient magnitude")
     yield sfumato.Plugin("prewitt", f"{__name__}.crisp:Prewitt", "Prewitt gradient magnitude")
     yield sfumato.Plugin(
@@ -28,7 +40,9 @@ def sfumato_detectors() -> Iterator[sfumato.Plugin]:
         "A learned fusion of other detectors",
         roles=("fusion of detectors",),
     )
-    yield sfumato.Plugin("onnx", "sfumato:OnnxDetector", "A trained or exported .onnx file")
+    yield sfumato.Plugin(
+        "onnx", "sfumato:OnnxDetector", "A trained or exported .onnx file", roles=("detector of ONNX files",)
+    )
     yield sfumato.Plugin(
         "learned-edges", f"{__name__}.learned.detector:LearnedEdges", "A trainable classifier on any edge map"
     )

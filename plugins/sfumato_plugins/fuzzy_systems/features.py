@@ -91,3 +91,38 @@ def _features() -> dict[str, Feature]:
 
 
 FEATURES = _features()
+
+
+_GRADIENT = "(sobel|gradient|grad|derivative)"
+
+
+def _along(axis: str) -> str:
+    return f"({_GRADIENT}(in)?|[dgis])?({axis})|({axis}){_GRADIENT}"
+
+
+_COMPASS = {
+    "north_west": "nw",
+    "north": "n",
+    "north_east": "ne",
+    "west": "w",
+    "centre": "c|center",
+    "east": "e",
+    "south_west": "sw",
+    "south": "s",
+    "south_east": "se",
+}
+_WINDOW = {feature: rf"{names}|pixel\d" for feature, names in _COMPASS.items()}
+_SOBEL = {"sobel_x": _along("x|h|horizontal"), "sobel_y": _along("y|v|vertical")}
+FEATURE_SETS = {
+    "magnitude": {"sobel_magnitude": f"[gvx]|{_GRADIENT}(magnitude|mag)?|magnitude|mag|edge(strength)?"},
+    "gradients": _SOBEL,
+    "signed_gradients": {f"signed_{feature}": names for feature, names in _SOBEL.items()},
+    "directions": {
+        "mg_vertical": "d1|vertical",
+        "mg_horizontal": "d2|horizontal",
+        "mg_diagonal": "d3|diagonal",
+        "mg_antidiagonal": "d4|antidiagonal",
+    },
+    "neighbours": {feature: names for feature, names in _WINDOW.items() if feature != "centre"},
+    "window": _WINDOW,
+}

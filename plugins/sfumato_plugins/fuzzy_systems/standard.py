@@ -12,4 +12,5 @@ VOCABULARY = sfumato.Vocabulary(
     defuzzifiers=defuzzifiers.DEFUZZIFIERS,
     activations=operators.ACTIVATIONS,
     features=features.FEATURES,
+    feature_sets=features.FEATURE_SETS,
 )

@@ -13,7 +13,12 @@ def sfumato_models() -> list[sfumato.Plugin]:
         ),
         sfumato.Plugin("edge-net", f"{__name__}.edge_net:EdgeNet", "A small U-Net that learns boundaries."),
         sfumato.Plugin("template", f"{__name__}.template:Template", "A segmenter with fuzzy layers."),
-        sfumato.Plugin("filter-net", f"{__name__}.filter_net:FilterNet", "The network of the filter search."),
+        sfumato.Plugin(
+            "filter-net",
+            f"{__name__}.filter_net:FilterNet",
+            "The network of the filter search.",
+            roles=("default model to search",),
+        ),
         sfumato.Plugin("mobilenet-unet", f"{__name__}.unet:MobileNetUNet", "A pretrained segmenter."),
         sfumato.Plugin("compact-unet", f"{__name__}.unet:CompactUNet", "A segmenter with no download."),
         sfumato.Plugin("cnn-i", f"{__name__}.cnn:CnnI", "Four narrow convolutions and two dense layers."),

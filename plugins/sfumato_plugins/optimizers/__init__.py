@@ -11,9 +11,13 @@ _OPTIMIZERS = {
     "tpe": ("tpe:Tpe", "Optuna's tree-structured Parzen estimator, for small budgets"),
     "cma-es": ("cma_es:CmaEs", "Covariance matrix adaptation, as in Optuna, for smooth problems"),
 }
+_ROLES = {
+    "gsa": ("default optimizer",),
+    "fgsa": ("optimizer of detectors", "optimizer of filter counts"),
+}
 
 
 @sfumato.hookimpl
 def sfumato_optimizers() -> Iterator[sfumato.Plugin]:
     for name, (target, summary) in _OPTIMIZERS.items():
-        yield sfumato.Plugin(name, f"{__name__}.{target}", summary)
+        yield sfumato.Plugin(name, f"{__name__}.{target}", summary, roles=_ROLES.get(name, ()))

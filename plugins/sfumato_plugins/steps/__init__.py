@@ -70,6 +70,9 @@ _ROLES = {
     "write-images": ("writer",),
     "predict": ("predictor",),
     "predict-image": ("dense predictor",),
+    "infer": ("driver of rule bases",),
+    "train": ("driver of models",),
+    "tune": ("driver of optimizers",),
 }
 
 

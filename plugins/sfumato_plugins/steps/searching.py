@@ -20,6 +20,8 @@ class SearchFilters(sfumato.SearchPlan, Step):
     resumes = True
     provides = ("model", "filters")
 
+    optimizer: Annotated[str, about("An optimizer plugin.")] = "fgsa"
+    model: Annotated[str, about("A model plugin that is a FilterModel.")] = "filter-net"
     data: Annotated[InputPath | None, about("A data set's folder, if the step has no 'from'.")] = None
     path: Annotated[OutputPath | None, about("Where to put a copy of the .onnx file.")] = None
 

@@ -24,10 +24,18 @@ def test_commands_over_images_share_their_options(command):
     assert not any(getattr(option.type, "case_sensitive", False) for option in options)
 
 
-def test_the_help_names_the_default_detector(cli):
-    from sfumato.engine import DEFAULT_DETECTOR
-
-    assert f"[default:{DEFAULT_DETECTOR}]" in "".join(cli("edges", "--help").stdout.split())
+@pytest.mark.parametrize(
+    ("command", "role"),
+    [
+        ("edges", "default detector"),
+        ("tune", "default optimizer"),
+        ("search", "optimizer of filter counts"),
+        ("search", "default model to search"),
+    ],
+)
+def test_the_help_names_the_default_plugin(cli, command, role):
+    name = sfumato.default_engine().name_for(role)
+    assert f"[default:{name}]" in "".join(cli(command, "--help").stdout.split())
 
 
 @pytest.mark.parametrize(

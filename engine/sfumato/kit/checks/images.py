@@ -166,10 +166,10 @@ def graph(subject: Subject) -> None:
     """It runs by name in a graph, with the same result"""
     plugin, pipeline = subject.create(), Graph(engine=subject.engine)
     write_image(subject.folder / "images" / NAME, subject.sample())
-    images = pipeline.add("images", "read-images", path=subject.folder / "images")
+    images = pipeline.add("images", subject.engine.name_for("reader"), path=subject.folder / "images")
     pipeline.add("plugin", subject.name, *[images] * input_count(plugin), **subject.parameters)
     if gives_images := isinstance(plugin, Detector | ImageStep):
-        pipeline.add("save", "write-images", "plugin", path=subject.folder / "results")
+        pipeline.add("save", subject.engine.name_for("writer"), "plugin", path=subject.folder / "results")
     run = pipeline.run(cache=subject.folder / "cache", tile_pixels=2000)
     demand(run.ok, "; ".join(failure.cause for failure in run.failures))
     if gives_images:
