@@ -19,8 +19,7 @@ from sfumato.progress import progress_bar
 from sfumato.runtime.format import INPUT, PROBABILITIES, Description, Rgb, to_rgb
 from sfumato.runtime.inputs import images_in, in_batches
 from sfumato.runtime.sessions import device_of, open_session, run_session
-from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for
-from sfumato.runtime.window import with_window_as_input
+from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for, with_window_as_input
 from sfumato.trained_file import is_trained_file
 
 # With fewer classes, a halo's probabilities cost less than importing onnx to leave them out.

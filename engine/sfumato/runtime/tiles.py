@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise, product
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -9,10 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError
+from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.levels import with_levels
 from sfumato.runtime.format import to_rgb
-from sfumato.runtime.window import WINDOW
+
+WINDOW = "window"
+"""The part of its input that a segmenter answers for. In the file it is a constant: the whole image."""
+WHOLE = np.array([[0, 0], [1 << 30, 1 << 30]], np.int64)
+"""The first row and column, then those past the last."""
+
+
+def with_window_as_input(path: Path) -> bytes | None:
+    """The model, changed to let a run name its window, or None if it has none."""
+    onnx = require("onnx", "cpu", "Running a segmenter")
+    model = onnx.load(path, "protobuf", load_external_data=False)
+    if all(constant.name != WINDOW for constant in model.graph.initializer):
+        return None
+    model.graph.input.append(onnx.helper.make_tensor_value_info(WINDOW, onnx.TensorProto.INT64, WHOLE.shape))
+    return bytes(model.SerializeToString())
+
 
 # With its halo, a tile of this side keeps a small network within a gigabyte.
 SIDE = 1280

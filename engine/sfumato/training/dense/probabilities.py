@@ -12,7 +12,7 @@ import numpy as np
 
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.runtime.graph import OnnxGraph
-from sfumato.runtime.window import WHOLE, WINDOW
+from sfumato.runtime.tiles import WHOLE, WINDOW
 from sfumato.training.backend import load_tensorflow
 
 # Up to this many classes, ONNX Runtime is faster on planes than with the classes last.
