@@ -105,7 +105,7 @@ class Gsa(_Gravitational):
 
 
 _READINGS: dict[str, Callable[[Swarm], float]] = {
-    "progress": Swarm.progress,
+    **dict.fromkeys(["progress", "iteration", "iterations", "generation", "time"], Swarm.progress),
     "diversity": Swarm.diversity,
     "stagnation": Swarm.stagnation,
 }
@@ -122,14 +122,14 @@ class FuzzyGsa(_Gravitational):
 
     @cached_property
     def _inputs(self) -> list[tuple[str, Callable[[Swarm], float], tuple[float, float]]]:
-        """Each reading, in 0..1, is spread over its input's range. A lone input of any name is progress."""
+        """Each reading, in 0..1, is spread over its input's range."""
         given = [variable for variable in self._system.inputs if variable.value is None]
         for variable in given:
-            if len(given) > 1 and variable.name.lower() not in _READINGS:
+            if variable.name.lower() not in _READINGS:
                 raise UsageError(
                     f"the controller's input {variable.name!r} must be one of: {', '.join(_READINGS)}"
                 )
-        return [(v.name, _READINGS.get(v.name.lower(), Swarm.progress), _finite(v.range)) for v in given]
+        return [(v.name, _READINGS[v.name.lower()], _finite(v.range)) for v in given]
 
     @cached_property
     def _output(self) -> str:

@@ -116,6 +116,7 @@ def test_a_controller_can_read_the_swarm():
     ("controller", "message"),
     [
         ("fuzzy-sobel", "'dx' must be one of"),
+        (STEADY.replace("time", "fitness"), "'fitness' must be one of"),
         (STEADY.replace("usual: 20", "usual: -1"), "alpha = -1.0 at time"),
     ],
 )
