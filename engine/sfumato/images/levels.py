@@ -60,6 +60,11 @@ class Described(np.ndarray[Any, Any]):
             array.__dict__.clear()
         return array[()] if return_scalar else array
 
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        result = super().__array_function__(function, types, args, kwargs)
+        # These start a mask or a label image, which has nothing of the picture's units.
+        return np.asarray(result) if function in (np.zeros_like, np.ones_like, np.full_like) else result
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         return described, (np.asarray(self), *facts_of(self))
 

@@ -213,3 +213,12 @@ def test_intensity_is_in_the_files_units(dtype, low):
     tifffile.imwrite("in.tif", np.array([[low, low + 100]], dtype))
     row = sfumato.default_engine().create("step", "metrics").row(sfumato.read_image("in.tif"))
     assert (row["intensity_mean"], row["intensity_std"]) == (low + 50, 50)
+
+
+def test_a_mask_in_the_shape_of_a_picture_is_not_in_its_units():
+    tifffile.imwrite("in.tif", field(np.int16), extratags=[(42113, "s", 0, "-32768")])
+    labels = np.zeros_like(sfumato.read_image("in.tif"))
+    labels[0, 0] = 7
+    sfumato.write_image("out.tif", labels)
+    assert np.unique(tifffile.imread("out.tif")).tolist() == [0, 7]
+    assert 42113 not in tags()
