@@ -277,3 +277,17 @@ def test_the_ledger_agrees_with_a_model_of_who_wrote_what(tmp_path):
 )
 def test_folders_are_told_apart_even_on_two_drives(kind, paths, expected):
     assert [path.as_posix() for path in distinguishing_parts(list(map(kind, paths)))] == expected
+
+
+def test_a_graph_keeps_a_users_table_in_its_output_folder(shop):
+    graph = shop.graph()
+    graph.add("table", "write-table", graph.add("measures", "metrics", "images"), path="results/summary.csv")
+    (table := Path("results/summary.csv")).parent.mkdir()
+    table.write_text("mine")
+    with pytest.raises(sfumato.UsageError, match="--overwrite"):
+        graph.run()
+    assert graph.run(publish=False).ok
+    assert table.read_text() == "mine"
+    assert graph.run(overwrite=True).ok
+    assert graph.run().ok
+    assert table.read_text().startswith("file,")

@@ -96,7 +96,8 @@ class Executor:
         self._publishes, self._previews, self._progress = publishes and not dry, previews, progress
         self._index = workplace.cache.index if workplace.cache and workplace.keeps_images else None
         self.keys = Keys(engine, self._index) if self._index else None
-        self.outputs, self.accounts = Outputs([*tasks, *left_out], overwrite, also_read), Accounts()
+        self.outputs = Outputs([*tasks, *left_out], overwrite, also_read, publishes)
+        self.accounts = Accounts()
         self.outcomes: dict[Task, Outcome] = {}
         self.unversioned: set[str] = set()
         """The steps whose code has no key."""

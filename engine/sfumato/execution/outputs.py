@@ -63,9 +63,14 @@ class Outputs:
     """No output may land on an input, on another output or, without ``overwrite``, on a file not ours."""
 
     def __init__(
-        self, tasks: Sequence[Task], overwrite: bool = False, also_read: Sequence[Path] = ()
+        self,
+        tasks: Sequence[Task],
+        overwrite: bool = False,
+        also_read: Sequence[Path] = (),
+        publishes: bool = True,
     ) -> None:
         self._tasks, self._overwrite, self._also_read = tasks, overwrite, also_read
+        self._publishes = publishes
         paths = [path for task in tasks if (path := output_of(task))]
         self.own = [path for path in paths if not path.is_file() or Ledger(path.parent).origin(path.name)]
         """What readers pass over. A file that no run wrote may be an original, so it stays an input."""
@@ -92,7 +97,7 @@ class Outputs:
     def check_file(self, label: str, path: Path) -> None:
         if path.is_dir():
             raise UsageError(f"{path} is a folder; the step {label} needs the name of a file")
-        claim([path], self._reads(), overwrite=True, searched=self._searched)
+        claim([path], self._reads(), self._overwrite or not self._publishes, self._searched)
 
     def claim_file(self, label: str, path: Path) -> None:
         self.check_file(label, path)

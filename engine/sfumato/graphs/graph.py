@@ -110,7 +110,7 @@ class Graph:
         ``only`` names the steps that are wanted. ``report`` is the page's path; by default a graph from a
         file writes ``NAME.report.html``. ``scheduler`` is a Dask address or client, on whose machines
         ``per_machine`` exclusive steps may run at once. Without ``publish``, no table or model is
-        copied out of the cache. ``overwrite`` lets writers and the report replace files that Sfumato did not
+        copied out of the cache. ``overwrite`` lets steps and the report replace files that Sfumato did not
         write, though never an input.
         """
         start = time.perf_counter()
