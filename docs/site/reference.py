@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
@@ -23,14 +24,25 @@ from sfumato.registry.entry import Entry
 _TOPICS = {
     "Detecting and filtering": ["engine", "images"],
     "Fuzzy systems": ["fuzzy", "blocks"],
-    "Graphs": ["graphs", "execution", "cache", "reports", "spreadsheets"],
-    "Training": ["training", "filter_search", "fusion", "layers"],
-    "Exporting and predicting": ["runtime", "export"],
-    "Scoring": ["evaluation", "truth"],
+    "Graphs": ["graphs", "execution", "reports", "tables", "spreadsheets"],
+    "Training": ["datasets", "training", "filter_search", "fusion"],
+    "Exporting and predicting": ["runtime", "export", "prediction"],
+    "Scoring": ["evaluation"],
     "Optimizing": ["optimization"],
     "Writing plugins": ["contracts", "registry", "detection", "formulas", "kit", "extras", "threads"],
     "Errors": ["errors"],
 }
+# Users meet these classes, but never name them.
+_RETURNED = [
+    "sfumato.blocks.cognitive_map.MapRun",
+    "sfumato.execution.run.Run",
+    "sfumato.filter_search.outcome.SearchResult",
+    "sfumato.fusion.fuse.Fusion",
+    "sfumato.kit.checks.running.CheckOutcome",
+    "sfumato.optimization.detectors.TunedDetector",
+    "sfumato.optimization.minimize.Optimum",
+    "sfumato.optimization.trial.Trial",
+]
 
 
 def write_reference(folder: Path) -> list[Path]:
@@ -103,29 +115,32 @@ def _command(context: click.Context) -> Iterator[str]:
 
 def _python_names() -> Iterator[str]:
     yield "Python\n======\n\nEvery public name. Anything else under ``sfumato`` may change in any release."
+    yield "The examples take ``sfumato``, NumPy as ``np``, and the classes that they name for imported."
     sfumato.training.load_tensorflow()  # quietly, before sfumato.layers does
     topics = {module: topic for topic, modules in _TOPICS.items() for module in modules}
     directives = {topic: [] for topic in _TOPICS}
+    directives["What functions return"] = [f".. autoclass:: {name}()" for name in _RETURNED]
     for line in ast.parse(Path(sfumato.__file__).with_suffix(".pyi").read_text("utf-8")).body:
         name = line.names[0].name
-        topic = topics.get((line.module or name).partition(".")[0], "Other names")
-        directives.setdefault(topic, []).append(_directive(name, getattr(sfumato, name)))
+        if line.module:
+            directives[topics[line.module.partition(".")[0]]].append(_directive(sfumato, name))
+        else:
+            module = getattr(sfumato, name)
+            directives[f"``{module.__name__}``"] = [_directive(module, own) for own in module.__all__]
     for topic, parts in directives.items():
         yield from [f"{topic}\n{'-' * len(topic)}", *parts]
 
 
-def _directive(name: str, value: Any) -> str:
+def _directive(module: ModuleType, name: str) -> str:
+    value, path = getattr(module, name), f"{module.__name__}.{name}"
     # Signatures are given where autodoc would show Keras's, or drop a bound method's first argument.
-    if inspect.ismodule(value):
-        layers = {layer: partial(getattr(value, layer).__init__, None) for layer in value.__all__}
-        return "\n\n".join(f".. autoclass:: sfumato.{name}.{k}{_signature(v)}" for k, v in layers.items())
+    if module is sfumato.layers:
+        return f".. autoclass:: {path}{_signature(partial(value.__init__, None))}"
     if inspect.ismethod(value):
-        return f".. autofunction:: sfumato.{name}{_signature(value)}"
+        return f".. autofunction:: {path}{_signature(value)}"
     if inspect.isclass(value) or inspect.isroutine(value):
-        return f".. auto{'class' if inspect.isclass(value) else 'function'}:: sfumato.{name}"
-    return f".. py:data:: sfumato.{name}" + (
-        f"\n   :value: {value!r}" if isinstance(value, int | str) else ""
-    )
+        return f".. auto{'class' if inspect.isclass(value) else 'function'}:: {path}"
+    return f".. py:data:: {path}" + (f"\n   :value: {value!r}" if isinstance(value, int | str) else "")
 
 
 def _signature(function: Any) -> str:

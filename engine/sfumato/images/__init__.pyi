@@ -1,2 +1,10 @@
+from .convert import to_type as to_type
+from .levels import Levels as Levels
+from .levels import full_range as full_range
+from .limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
 from .overlays import CLASS_COLOURS as CLASS_COLOURS
+from .overlays import overlay_classes as overlay_classes
 from .overlays import tinted as tinted
+from .source_file import SourceFile as SourceFile
+from .writing import encode_image as encode_image
+from .writing import stored_type as stored_type

@@ -130,7 +130,9 @@ class FeatureDetector(TrainableDetector):
         samples, shares = [], []
         for _, image, boundaries in examples:
             drawn = rng.choice(boundaries[0].size, min(each, boundaries[0].size), replace=False)
-            samples.append(features_of(self._smoothed(sfumato.full_range(image)), 0, len(image))[:, drawn])
+            samples.append(
+                features_of(self._smoothed(sfumato.images.full_range(image)), 0, len(image))[:, drawn]
+            )
             shares.append(window_maxima(boundaries).reshape(len(boundaries), -1)[:, drawn].mean(axis=0))
         features, agreement = np.hstack(samples), np.concatenate(shares)
         if min(np.count_nonzero(agreement > 0), np.count_nonzero(agreement == 0)) < 10 or not features.any():

@@ -9,7 +9,8 @@ from typing import Annotated, BinaryIO, Literal
 import numpy as np
 
 import sfumato
-from sfumato import Image, Images, InputPath, SourceFile, Step, Writer, about
+from sfumato import Image, Images, InputPath, Step, Writer, about
+from sfumato.images import SourceFile
 
 
 class ReadImages(Step):
@@ -20,7 +21,7 @@ class ReadImages(Step):
         tuple[float, float] | None,
         about("The values of black and white, for floats outside 0..1 and the like."),
     ] = None
-    max_pixels: Annotated[int, about("Refuse larger images.", ge=1)] = sfumato.DEFAULT_MAX_PIXELS
+    max_pixels: Annotated[int, about("Refuse larger images.", ge=1)] = sfumato.images.DEFAULT_MAX_PIXELS
 
     def prepare(self) -> None:
         sfumato.as_image(np.ones((1, 1), bool), self.value_range)  # Refuses a bad range.
@@ -62,6 +63,6 @@ class WriteImages(Writer):
     ) -> None:
         rest = iter(bands)
         first = next(rest)
-        dtype = self.dtype or sfumato.stored_type(first, self.suffix, source)
-        converted = (sfumato.to_type(band, dtype) for band in chain([first], rest))
-        sfumato.encode_image(file, self.suffix, converted, height, source)
+        dtype = self.dtype or sfumato.images.stored_type(first, self.suffix, source)
+        converted = (sfumato.images.to_type(band, dtype) for band in chain([first], rest))
+        sfumato.images.encode_image(file, self.suffix, converted, height, source)

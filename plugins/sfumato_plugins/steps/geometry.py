@@ -41,9 +41,9 @@ class Resize(ImageStep):
     def _resized(self, image: Image) -> Image:
         height, width = image.shape[:2]
         size = self.window(width, height)[4:]
-        if size[0] * size[1] > max(sfumato.DEFAULT_MAX_PIXELS, width * height):
+        if size[0] * size[1] > max(sfumato.images.DEFAULT_MAX_PIXELS, width * height):
             raise InputError(
-                f"it would grow to {size[0]}x{size[1]}, over {sfumato.DEFAULT_MAX_PIXELS:,} pixels"
+                f"it would grow to {size[0]}x{size[1]}, over {sfumato.images.DEFAULT_MAX_PIXELS:,} pixels"
             )
         method = PIL.Image.Resampling[self.method.upper()]
         if image.dtype == np.uint8:

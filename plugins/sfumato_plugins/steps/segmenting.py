@@ -35,7 +35,7 @@ class OverlayClasses(ImageStep):
     opacity: Annotated[float, about("Of the colours.", ge=0, le=1)] = 0.45
 
     def apply(self, image: Image, mask: Image) -> Image:
-        return sfumato.overlay_classes(image, mask, self.background, self.opacity)
+        return sfumato.images.overlay_classes(image, mask, self.background, self.opacity)
 
 
 class EvaluateMasks(Step):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import sfumato
+from sfumato.cache.store import Cache
 from studies import Fit, Shift
 
 
@@ -71,7 +72,7 @@ def test_only_costly_images_are_stored(shop, graph):
         path="o",
     )
     quick.run()
-    assert sfumato.Cache().usage()["images"]["entries"] == 8
+    assert Cache().usage()["images"]["entries"] == 8
 
 
 def test_an_edited_plugin_or_its_helper_is_noticed(shop, monkeypatch):
@@ -148,7 +149,7 @@ def test_a_deleted_result_is_restored_and_a_damaged_entry_made_again(shop):
     graph.run()
     assert (Path("weights.txt").read_text(), shop.log()) == (expected, ["fit 0"])
     stored.write_text("damaged")
-    sfumato.Cache().index.path.write_bytes(b"damaged" * 999)
+    Cache().index.path.write_bytes(b"damaged" * 999)
     assert graph.run().ok
     assert (Path("weights.txt").read_text(), shop.log()) == (expected, ["fit 0"])
 
@@ -163,7 +164,7 @@ def test_the_cap_and_the_commands(shop, graph, cli, monkeypatch):
     assert info["bytes"] <= info["limit"] == 500_000
     Path(info["folder"], "mine.txt").write_text("kept")
     assert cli("cache", "clear").exit_code == 0
-    assert sfumato.Cache().usage()["images"]["entries"] == 0
+    assert Cache().usage()["images"]["entries"] == 0
     assert Path(info["folder"], "mine.txt").exists()
     shop.log()
     graph.run({"seconds": 0.02})
@@ -173,11 +174,11 @@ def test_the_cap_and_the_commands(shop, graph, cli, monkeypatch):
 def test_clearing_spares_the_results_of_a_running_graph(shop):
     graph = shop.graph()
     graph.add("fit", Fit, "images")
-    with sfumato.Cache().in_use():
+    with Cache().in_use():
         weights = graph.run().result("fit").files["weights"]
-        sfumato.Cache().clear()
+        Cache().clear()
         assert weights.exists()
-    sfumato.Cache().clear()
+    Cache().clear()
     assert not weights.exists()
 
 
@@ -195,4 +196,4 @@ def test_without_a_cache_nothing_is_kept(shop, graph):
     runs = [graph.run(cache=False) for _ in range(2)]
     assert len(shop.log()) == 18
     assert runs[0].result("fit").files["weights"].exists()
-    assert not sfumato.Cache().folder.exists()
+    assert not Cache().folder.exists()

@@ -164,7 +164,7 @@ def test_pictures_to_look_at_are_not_black(picture):
     shown = [
         sfumato.thumbnail(image, 400),
         apply(image, "overlay", none),
-        sfumato.overlay_classes(image, none),
+        sfumato.images.overlay_classes(image, none),
     ]
     for one in shown:
         np.testing.assert_allclose(sfumato.to_grey(one), picture.astype(int), atol=1)

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 import sfumato
+from sfumato.cache.store import Cache
 from sfumato.datasets.masks import as_mask
 
 KEYS = (1, 1, 0, 2, 1024, 0, 1, 1, 1025, 0, 1, 1)
@@ -167,7 +168,7 @@ def test_missing_pixels_are_not_measured():
 
 def test_the_cache_keeps_levels_and_the_no_data_value(tmp_path):
     tifffile.imwrite("in.tif", field(), extratags=[(281, "H", 1, 16383), (42113, "s", 0, "1000")])
-    cache = sfumato.Cache(tmp_path / "cache")
+    cache = Cache(tmp_path / "cache")
     cache.save_image(b"key", sfumato.read_image("in.tif"))
     image = cache.load_image(b"key")
     assert sfumato.levels_of(image) == (0, 16383)

@@ -67,7 +67,8 @@ def _edges(
 
 def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | None) -> NDArray[Any]:
     # Further inputs stay uint8, since they may hold class numbers.
-    wanted, images = signature_of(type(step)).extras, [image, *[to_uint8(image)] * (input_count(step) - 1)]
+    plugin: type = type(step)
+    wanted, images = signature_of(plugin).extras, [image, *[to_uint8(image)] * (input_count(step) - 1)]
     if statistics is None and "statistics" in wanted:
         statistics = step.measure(image, EVERYTHING, threads)
     offered = {"name": NAME, "threads": threads, "statistics": statistics}

@@ -122,7 +122,7 @@ class LearnedEdges(TrainableDetector):
         out[...] = sfumato.to_uint8(edges) if out.dtype == np.uint8 else edges
 
     def predictors(self, image: Image, threads: int = 1) -> Predictors:
-        image = sfumato.full_range(image)
+        image = sfumato.images.full_range(image)
         grey = sfumato.to_grey(image)
         start = self.starting_detector
         edges = self.engine.detect(image if start.colour else grey, start, threads=threads)
