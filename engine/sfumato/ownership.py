@@ -252,13 +252,18 @@ def leftovers(folder: Path, current: Iterable[PathLike]) -> list[str]:
     kept, found = set(map(_text, current)), []
     waiting = [(folder, 0)] if is_output_folder(folder) else []
     for inner, level in waiting:
-        ledger, prefix = Ledger(inner), str(inner / "_")[:-1]
-        for name in ledger:
-            if prefix + name not in kept and (origin := ledger.origin(name)) and origin.output == level:
-                found.append(prefix + name)
+        prefix, others = str(inner / "_")[:-1], []
         with suppress(OSError), os.scandir(inner) as entries:
-            children = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-            waiting += [(inner / child, level + 1) for child in children if is_output_folder(inner / child)]
+            others = [entry for entry in entries if prefix + entry.name not in kept and entry.name != LEDGER]
+        if not others:  # As after most runs, which then need not read the ledger again.
+            continue
+        ledger = Ledger(inner)
+        for entry in others:
+            if entry.is_dir(follow_symlinks=False):
+                if is_output_folder(entry):
+                    waiting.append((inner / entry.name, level + 1))
+            elif (origin := ledger.origin(entry.name)) and origin.output == level:
+                found.append(prefix + entry.name)
     return sorted(found)
 
 
