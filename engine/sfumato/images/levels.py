@@ -242,6 +242,7 @@ class _Usage(NamedTuple):
     """Whether every value is an 8-bit one times 257."""
     differences: NDArray[np.intp]
     """How often each difference occurs between pixels that are two apart."""
+    signed: bool
 
     def merged(self, other: "_Usage") -> "_Usage":
         return _Usage(
@@ -251,12 +252,17 @@ class _Usage(NamedTuple):
             max(self.high, other.high),
             self.widened and other.widened,
             self.differences + other.differences,
+            self.signed and other.signed,
         )
 
     @property
     def is_full(self) -> bool:
         """Whether the levels are 0 and 65535, whatever other rows hold."""
-        return self.high > _TOP // 2 and self.high - self.low > _TOP // 4
+        return not self._needs_no_sign and self.high > _TOP // 2 and self.high - self.low > _TOP // 4
+
+    @property
+    def _needs_no_sign(self) -> bool:
+        return self.signed and self.least >= SIGNED_ZERO
 
     def bears_out(self, claimed: Levels) -> bool:
         # Some programs record an image's own maximum, which says nothing about white.
@@ -266,6 +272,10 @@ class _Usage(NamedTuple):
 
     @property
     def levels(self) -> Levels:
+        if self._needs_no_sign:  # It then looks as the same numbers do in an unsigned file.
+            least, most, low, high = (value - SIGNED_ZERO for value in self[:4])
+            black, white = _Usage(least, most, low, high, False, self.differences, False).levels
+            return Levels(black + SIGNED_ZERO, min(white + SIGNED_ZERO, _TOP))
         if self.is_full or (self.widened and self.most > 0):
             return FULL
         counts = self.differences.cumsum()
@@ -316,7 +326,7 @@ def _usages(bands: Iterable[NDArray[Any]], no_data: float | None) -> Iterator[_U
 
 
 def _usage(band: NDArray[Any], no_data: float | None) -> _Usage:
-    band = np.asarray(band)
+    band, signed = np.asarray(band), facts_of(band).signed
     has_runs = band.shape[1] >= 3
     runs = (np.s_[:, :-2], np.s_[:, 1:-1], np.s_[:, 2:]) if has_runs else (np.s_[:, :],) * 3
     left, middle, right = (band[run] for run in runs)
@@ -340,4 +350,5 @@ def _usage(band: NDArray[Any], no_data: float | None) -> _Usage:
         int(darkest.max(initial=0)),
         most % 257 == 0 and np.array_equal(band >> 8, band & 255),
         np.bincount(differences.clip(0, _ROUGHEST).ravel(), minlength=_ROUGHEST + 1),
+        signed,
     )

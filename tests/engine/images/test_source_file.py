@@ -223,3 +223,16 @@ def test_a_mask_in_the_shape_of_a_picture_is_not_in_its_units():
     sfumato.write_image("out.tif", labels)
     assert np.unique(tifffile.imread("out.tif")).tolist() == [0, 7]
     assert 42113 not in tags()
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (100, 2100), (100, 4180), (0, 25500)])
+def test_a_sign_bit_that_is_not_used_changes_no_map(low, high):
+    tifffile.imwrite("in.tif", field(np.int16, low, high))
+    expected = sfumato.detect(field(np.uint16, low, high), "sobel")
+    np.testing.assert_array_equal(sfumato.detect(sfumato.read_image("in.tif"), "sobel"), expected)
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(0, 3), (100, 2), (2000, 20), (32000, 10)])
+def test_a_blank_signed_frame_has_no_edges(rng, mean, deviation):
+    tifffile.imwrite("in.tif", rng.normal(mean, deviation, (96, 96)).astype(np.int16))
+    assert sfumato.detect(sfumato.read_image("in.tif")).max() < 0.15
