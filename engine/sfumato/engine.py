@@ -39,7 +39,18 @@ _COARSEST_CLOCK_NS = 3e9
 
 
 class Engine:
-    """Owns a registry. ``sfumato.detect`` and the other module-level functions use a default engine."""
+    """Owns a registry. ``sfumato.detect`` and the other module-level functions use a default engine.
+
+    A new engine has the installed plugins, and what is registered with it stays with it.
+
+    >>> class Blank(sfumato.Detector):
+    ...     def detect(self, image):
+    ...         return image * 0
+    >>> engine = Engine()
+    >>> _ = engine.register(Blank)
+    >>> "blank" in engine.registry, "blank" in Engine().registry
+    (True, False)
+    """
 
     def __init__(self, library: Library | None = None) -> None:
         self.library = library or Library()
@@ -166,6 +177,13 @@ class Engine:
 
         ``threads`` defaults to every core on large images, and never changes the result.
         ``value_range`` is the (black, white) of an array whose type does not tell.
+
+        ``detector`` is a name, a rule or trained file, a fuzzy system or a detector, and by default
+        fuzzy-sobel-monotone. Other keywords are its parameters. ``out`` is an array to fill.
+
+        >>> step = np.array([[0, 0, 255, 255]], np.uint8)
+        >>> sfumato.detect(step, "sobel", dtype=np.uint8)
+        array([[  0, 228, 228,   0]], dtype=uint8)
         """
         pixels = as_image(image, value_range)
         configured = self.detector(detector, **parameters)
@@ -185,7 +203,13 @@ class Engine:
         value_range: ValueRange | None = None,
         **parameters: Any,
     ) -> Image:
-        """The result of an image-to-image step. ``others`` are its further images, if it takes any."""
+        """The result of an image-to-image step. ``others`` are its further images, if it takes any.
+
+        Other keywords are the step's parameters, but for ``threads`` and ``value_range``: see ``detect``.
+
+        >>> sfumato.apply(np.array([[10, 200]], np.uint8), "threshold")
+        array([[  0, 255]], dtype=uint8)
+        """
         # A path may name a folder, and nothing tells whether its files have changed.
         reads = parameters and path_roles(self.registry.find(step, "step").load())
         component = self.create("step", step, parameters) if reads else self._shared("step", step, parameters)
@@ -232,7 +256,11 @@ def _edge_buffer(image: Image, dtype: DTypeLike | None, out: NDArray[Any] | None
 
 @cache
 def default_engine() -> Engine:
-    """The engine that the module-level functions use."""
+    """The engine that the module-level functions use.
+
+    >>> default_engine().detector("sobel").halo
+    1
+    """
     return Engine(default_library())
 
 

@@ -5,23 +5,50 @@ from collections.abc import Collection, Iterable
 
 
 class SfumatoError(Exception):
-    """Base class. The command line prints the message without a traceback."""
+    """Base class. The command line prints the message without a traceback.
+
+    >>> try:
+    ...     sfumato.read_image("missing.png")
+    ... except SfumatoError as error:
+    ...     print(error)
+    missing.png: ...
+    """
 
 
 class UsageError(SfumatoError, ValueError):
-    """A wrong name, parameter or combination of options."""
+    """A wrong name, parameter or combination of options.
+
+    >>> sfumato.detect(np.zeros((2, 2)), "sobbel")
+    Traceback (most recent call last):
+    sfumato.errors.UsageError: ...'sobbel'...sobel...
+    """
 
 
 class InputError(SfumatoError, ValueError):
-    """A file or array that cannot be used."""
+    """A file or array that cannot be used.
+
+    >>> sfumato.as_image(np.zeros(5))
+    Traceback (most recent call last):
+    sfumato.errors.InputError: ...shape...
+    """
 
 
 class PluginError(SfumatoError):
-    """A plugin that cannot be loaded or that breaks its contract."""
+    """A plugin that cannot be loaded or that breaks its contract.
+
+    >>> sfumato.detect(np.zeros((2, 2)), sfumato.Detector())
+    Traceback (most recent call last):
+    sfumato.errors.PluginError: Detector must define detect(self, image)
+    """
 
 
 class MissingExtraError(SfumatoError, ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed.
+
+    >>> sfumato.require("an_absent_module", "analysis", "Plotting")
+    Traceback (most recent call last):
+    sfumato.errors.MissingExtraError: Plotting ...install...
+    """
 
 
 def message_of(error: SfumatoError | OSError | UnicodeEncodeError) -> str:

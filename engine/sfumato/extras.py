@@ -10,7 +10,11 @@ from sfumato.errors import MissingExtraError, SfumatoError
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import ``module``, or say what it is needed for and how to install ``extra``: "cpu", "train,cpu"."""
+    """Import ``module``, or say what it is needed for and how to install ``extra``: "cpu", "train,cpu".
+
+    >>> require("scipy.ndimage", "analysis", "Labelling objects").__name__
+    'scipy.ndimage'
+    """
     try:
         return importlib.import_module(module)
     except SfumatoError:

@@ -89,6 +89,10 @@ def read_table(path: str | Path, text: Collection[str] = ()) -> Table:
     """Every column of a CSV file. One that holds only plain numbers gives numbers; an empty cell is None.
 
     ``text`` has the lower-case titles of columns that hold names, even if those look like numbers.
+
+    >>> _ = Path("apples.csv").write_text("id,grams\\n7,182.5\\n")
+    >>> read_table("apples.csv", text=["id"]).rows
+    [{'id': '7', 'grams': 182.5}]
     """
     sheet, columns = read_sheet(Path(path), (), text), {}
     for name in sheet.header:

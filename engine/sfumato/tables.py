@@ -79,7 +79,12 @@ class Table:
 
 @dataclass
 class Result:
-    """Everything in it is cached, and shown in the report. Values and cells are JSON or NumPy types."""
+    """Everything in it is cached, and shown in the report. Values and cells are JSON or NumPy types.
+
+    >>> result = Result(Table([{"name": "a.png", "area": 12}]), values={"total": 12})
+    >>> result.table["area"], result.values["total"]
+    ([12], 12)
+    """
 
     table: Table = field(default_factory=Table)
     """What a following step receives if it takes a ``Table``."""

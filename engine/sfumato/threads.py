@@ -30,7 +30,11 @@ def thread_count(threads: int | None, items: int) -> int:
 
 
 def in_bands(work: Callable[[int, int], T], start: int, stop: int, threads: int) -> list[T]:
-    """Call ``work(first, last)`` on equal parts of ``start:stop``, one part to a thread."""
+    """Call ``work(first, last)`` on equal parts of ``start:stop``, one part to a thread.
+
+    >>> in_bands(lambda first, last: (first, last), 0, 10, threads=2)
+    [(0, 5), (5, 10)]
+    """
     threads = min(threads, stop - start)
     if threads <= 1:
         return [work(start, stop)]

@@ -20,6 +20,9 @@ def fused_maps(model: str | os.PathLike[str], image: Any) -> dict[str, NDArray[n
     """By layer, the ``[H, W, operators]`` output of each ``EntropyFusion`` in a file from ``sfumato train``.
 
     They have the layer's own resolution, and include the margin that the network adds to an image.
+
+    >>> fused_maps("roads.onnx", "photo.jpg")  # This network has no such layer.
+    {}
     """
     onnx = require("onnx", "cpu", "Showing fused maps")
     content = onnx.load_from_string(Predictor(model, "cpu").path.read_bytes())

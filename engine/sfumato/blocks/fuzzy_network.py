@@ -43,7 +43,10 @@ def _subsethood(gap: Any, narrow: Any, wide: Any) -> NDArray[np.float64]:
 class FuzzyNetwork:
     """From ``[..., inputs]`` to one number. Make one with ``fit``; its fields are plain arrays.
 
-    >>> network = FuzzyNetwork.fit(xs, ys); network.predict(xs)
+    >>> rows = np.linspace(0, 1, 50)[:, np.newaxis]
+    >>> network = FuzzyNetwork.fit(rows, rows[:, 0] ** 2)
+    >>> network.predict([[0.5]]).round(2)
+    array([0.25])
     """
 
     input_centres: Vector

@@ -32,6 +32,10 @@ def levenberg_marquardt(
     It stops early when a step gains less than the share ``tolerance``. ``jacobian`` gives
     ``[residuals, parameters]``, and defaults to central differences. Each parameter may have its own units.
     ``same_scale`` damps all alike, which keeps those with little effect from running away.
+
+    >>> best, errors = levenberg_marquardt(lambda p: p - [2, 3], np.zeros(2))
+    >>> best.round(3), errors[0]
+    (array([2., 3.]), 6.5)
     """
 
     def errors_at(point: Vector) -> Vector:

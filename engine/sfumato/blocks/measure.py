@@ -25,7 +25,7 @@ class FuzzyMeasure:
     """What each set of sources is worth: 0 for none, 1 for all, and never less for a set than for a part.
 
     >>> measure = FuzzyMeasure({"radar": 0.5, "camera": 0.2})
-    >>> float(measure.choquet([0.4, 0.9]))
+    >>> round(float(measure.choquet([0.4, 0.9])), 3)
     0.5
 
     ``values`` is a mapping from names and tuples of names, where a set that is left out is worth its best

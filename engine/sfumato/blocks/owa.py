@@ -31,7 +31,11 @@ def owa(values: ArrayLike, weights: ArrayLike, axis: int = -1) -> NDArray[Any]:
 
 
 def orness(weights: ArrayLike) -> float:
-    """How like the maximum an OWA operator is: 1 for the maximum, 0.5 for the mean and 0 for the minimum."""
+    """How like the maximum an OWA operator is: 1 for the maximum, 0.5 for the mean and 0 for the minimum.
+
+    >>> orness([0.5, 0.5, 0])
+    0.75
+    """
     shares = checked_weights(weights)
     return float(shares @ np.linspace(1, 0, len(shares))) if len(shares) > 1 else 0.5
 

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 def about(description: str, **limits: Any) -> msgspec.Meta:
     """Describe a parameter and its limits (``ge``, ``gt``, ``le``, ``lt``, ``min_length``, ...).
 
-    >>> sigma: Annotated[float, about("Blur radius in pixels.", gt=0)] = 1.0
+    >>> from typing import Annotated
+    >>> class Soften(Component):
+    ...     sigma: Annotated[float, about("Blur radius in pixels.", gt=0)] = 1.0
+    >>> Soften.schema()["properties"]["sigma"]["exclusiveMinimum"]
+    0
     """
     return msgspec.Meta(description=description, **limits)
 
@@ -45,7 +49,15 @@ else:
 
 
 class Component(_Struct, metaclass=_KeywordOnly):
-    """An immutable, configured plugin. Keep derived state in a ``functools.cached_property``."""
+    """An immutable, configured plugin. Keep derived state in a ``functools.cached_property``.
+
+    Its annotated fields are its parameters.
+
+    >>> class Stretch(Component):
+    ...     gain: float = 1.0
+    >>> Stretch.configure({"gain": "2.5"}).parameters
+    {'gain': 2.5}
+    """
 
     @cached_property
     def engine(self) -> "Engine":

@@ -12,6 +12,14 @@ class DenseModel(Model):
     """Implement ``build`` and, for tiling, ``stride`` and ``halo``. It learns from random square crops.
 
     ``task`` names a dense task. Leave ``halo`` alone if a layer uses a statistic of the whole image.
+
+    >>> class Pointwise(DenseModel):
+    ...     task = "segment"
+    ...     def build(self, input_shape, classes):
+    ...         import keras
+    ...         return keras.Sequential([keras.Input(input_shape), keras.layers.Conv2D(classes, 1)])
+    >>> Pointwise().build((None, None, 3), classes=2).output_shape
+    (None, None, None, 2)
     """
 
     size: Annotated[int, about("Side of the training crops, in pixels.", ge=1, le=4096)] = 160

@@ -26,7 +26,14 @@ if TYPE_CHECKING:
 
 
 class Detector(Tileable):
-    """Implement ``detect``; the rest is optional. Methods may be called from several threads at once."""
+    """Implement ``detect``; the rest is optional. Methods may be called from several threads at once.
+
+    >>> class Across(Detector):
+    ...     def detect(self, image):
+    ...         return abs(np.diff(image, axis=1, append=image[:, -1:]))
+    >>> sfumato.detect(np.array([[0, 0, 255]], np.uint8), Across())
+    array([[0., 1., 0.]], dtype=float32)
+    """
 
     plugin_kind: ClassVar[str] = "detector"
 
@@ -94,6 +101,16 @@ class TrainableDetector(Detector):
 
     If it has a parameter ``detector``, ``sfumato train --detector`` sets that, and ``--set detector.NAME``
     goes into its parameter ``detector_settings``.
+
+    >>> @sfumato.register
+    ... class AboveAverage(TrainableDetector):
+    ...     def fit(self, examples, seed):
+    ...         return {"level": np.mean([sfumato.to_float(example.image).mean() for example in examples])}
+    ...     def detect(self, image):
+    ...         return image > self.learned["level"]
+    >>> trained = sfumato.train("annotated", "above-average", progress=False)
+    >>> sfumato.detect(np.array([[0, 255]], np.uint8), trained.detector)
+    array([[0., 1.]], dtype=float32)
     """
 
     shipped: ClassVar[Path | None] = None

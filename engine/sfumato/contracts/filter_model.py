@@ -27,6 +27,16 @@ class FilterModel(Model):
     """Implement ``weight_shapes`` and ``logits``.
 
     As the network is a function of its weights, a search traces it once for all its trials.
+
+    >>> class Pooled(FilterModel):
+    ...     def weight_shapes(self, input_shape, classes):
+    ...         return [(3, 3, input_shape[2], self.filters[0]), (self.filters[0], classes)]
+    ...     def logits(self, weights, inputs, dropout):
+    ...         import tensorflow as tf
+    ...         maps = tf.nn.relu(tf.nn.conv2d(inputs, weights[0], 1, "SAME"))
+    ...         return tf.reduce_mean(maps, (1, 2)) @ weights[1]
+    >>> Pooled(filters=(4,)).build((8, 8, 1), classes=2).count_params()
+    44
     """
 
     filters: Filters = (32, 32)

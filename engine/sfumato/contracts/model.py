@@ -13,7 +13,17 @@ _MOST_EPOCHS = 100
 
 
 class Model(Component):
-    """Implement ``build``. The parameters below are training defaults, which a subclass may redeclare."""
+    """Implement ``build``. The parameters below are training defaults, which a subclass may redeclare.
+
+    >>> class Linear(Model):
+    ...     size: int = 8
+    ...     def build(self, input_shape, classes):
+    ...         import keras
+    ...         layers = [keras.layers.Flatten(), keras.layers.Dense(classes)]
+    ...         return keras.Sequential([keras.Input(input_shape), *layers])
+    >>> Linear().build((8, 8, 3), classes=2).output_shape
+    (None, 2)
+    """
 
     plugin_kind: ClassVar[str] = "model"
 

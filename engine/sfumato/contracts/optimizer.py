@@ -15,7 +15,11 @@ Points = Sequence[Sequence[Any]] | NDArray[Any]
 
 
 class Dimension(NamedTuple):
-    """One axis of a search space: an interval with both ends included, or ``choices``."""
+    """One axis of a search space: an interval with both ends included, or ``choices``.
+
+    >>> Dimension("integer", 1, 4).from_unit(np.array([0, 0.5, 1]))
+    array([1, 3, 4])
+    """
 
     kind: Literal["real", "log", "integer", "categorical"]
     low: float = 0.0
@@ -61,7 +65,12 @@ class Dimension(NamedTuple):
 
 
 class Space(tuple[Dimension, ...]):
-    """A tuple of dimensions. An optimizer can work in the unit cube and leave their kinds to this."""
+    """A tuple of dimensions. An optimizer can work in the unit cube and leave their kinds to this.
+
+    >>> space = Space([Dimension("real", -1, 1), Dimension("real", 0, 10)])
+    >>> space.from_unit([[0.5, 0.5]])  # [points, dimensions]
+    array([[0., 5.]])
+    """
 
     started = False
     """Whether the user gave a start, which may be None where that is a choice."""
@@ -104,6 +113,11 @@ class Search(Protocol):
     """One run. ``ask`` and ``tell`` alternate, from one thread.
 
     The seed and the values told must fix every point asked, so that replaying the values resumes a run.
+
+    >>> optimizer = sfumato.default_engine().create("optimizer", "random")
+    >>> search = optimizer.start(Space([Dimension("real", 0, 1)]), budget=10, seed=0)
+    >>> points = search.ask()
+    >>> search.tell([x**2 for (x,) in points])
     """
 
     def ask(self) -> Points:
@@ -117,7 +131,21 @@ class Search(Protocol):
 
 
 class Optimizer(Component):
-    """Implement ``start``."""
+    """Implement ``start``.
+
+    >>> class Sweep:
+    ...     def __init__(self, points):
+    ...         self.points = points
+    ...     def ask(self):
+    ...         return self.points
+    ...     def tell(self, values):
+    ...         self.points = []
+    >>> class Diagonal(Optimizer):
+    ...     def start(self, space, budget, seed):
+    ...         return Sweep(space.from_unit([[share] * len(space) for share in np.linspace(0, 1, budget)]))
+    >>> sfumato.minimize(lambda x: abs(x[0] - 3), [(0, 4)], Diagonal(), budget=5).x
+    array([3.])
+    """
 
     plugin_kind: ClassVar[str] = "optimizer"
 

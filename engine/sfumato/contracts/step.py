@@ -29,7 +29,16 @@ OutputPath = Annotated[str, msgspec.Meta(extra={"path": "output"})]
 
 
 class Step(Component):
-    """The base of every step. One that works on a whole data set implements ``run``."""
+    """The base of every step. One that works on a whole data set implements ``run``.
+
+    >>> class Count(Step):
+    ...     def run(self, images: sfumato.Images) -> sfumato.Table:
+    ...         return sfumato.Table([{"images": len(images)}])
+    >>> graph = sfumato.Graph()
+    >>> count = graph.add("count", Count, graph.add("images", "read-images", path="photos"))
+    >>> graph.run().table(count)["images"]
+    [12]
+    """
 
     plugin_kind: ClassVar[str] = "step"
 
@@ -55,7 +64,15 @@ class Step(Component):
 
 
 class ImageStep(Step, Tileable):
-    """A step from one image, or several that belong together, to another. Implement ``apply``."""
+    """A step from one image, or several that belong together, to another. Implement ``apply``.
+
+    >>> @sfumato.register
+    ... class Mirror(ImageStep):
+    ...     def apply(self, image):
+    ...         return image[:, ::-1]
+    >>> sfumato.apply(np.array([[1, 2, 3]], np.uint8), "mirror")
+    array([[3, 2, 1]], dtype=uint8)
+    """
 
     def apply(self, *images: Any, **extras: Any) -> Image:
         """The new image. Must leave its inputs unchanged; a filter keeps their dtype and shape.
@@ -78,7 +95,16 @@ class ImageStep(Step, Tileable):
 
 
 class RowStep(Step):
-    """A step that makes one row of a table for each image, such as a metric. Implement ``row``."""
+    """A step that makes one row of a table for each image, such as a metric. Implement ``row``.
+
+    >>> class Width(RowStep):
+    ...     def row(self, image):
+    ...         return {"width": image.shape[1]}
+    >>> graph = sfumato.Graph()
+    >>> widths = graph.add("widths", Width, graph.add("images", "read-images", path="photo.jpg"))
+    >>> graph.run().table(widths)["width"]
+    [128]
+    """
 
     def row(self, *images: Any, **extras: Any) -> dict[str, Any]:
         """The values by column, as JSON or NumPy types. Extras: ``threads`` and ``name``."""
@@ -86,7 +112,17 @@ class RowStep(Step):
 
 
 class Writer(Step):
-    """A step that makes one file for each image. The engine names the files and puts them in place."""
+    """A step that makes one file for each image. The engine names the files and puts them in place.
+
+    >>> class Arrays(Writer):
+    ...     suffix = ".npy"
+    ...     def write(self, file, image):
+    ...         np.save(file, image)
+    >>> graph = sfumato.Graph()
+    >>> save = graph.add("save", Arrays, graph.add("images", "read-images", path="photo.jpg"), path="arrays")
+    >>> graph.run().ok, np.load("arrays/photo.npy").shape
+    (True, (128, 128, 3))
+    """
 
     path: Annotated[OutputPath, about("A folder or, for one image, a file.")]
 

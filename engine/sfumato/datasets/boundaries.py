@@ -36,13 +36,25 @@ _ANYONE = 0.4
 
 
 def is_matlab(file: ImageFile) -> bool:
+    """Whether a file of truth is a .mat file, as those of BSDS500 are.
+
+    >>> is_matlab(sfumato.scan_pairs("bsds500")[0].truth[0])
+    True
+    """
     return file.location.lower().endswith(".mat")
 
 
 def read_boundaries(
     files: Iterable[ImageFile], shape: tuple[int, ...] | None = None, max_pixels: int = DEFAULT_MAX_PIXELS
 ) -> Boundaries:
-    """All annotators' boundaries in BSDS .mat files or images. ``shape`` is that of their image."""
+    """All annotators' boundaries in BSDS .mat files or images. ``shape`` is that of their image.
+
+    The result is boolean, ``[annotators, H, W]``.
+
+    >>> boundaries = read_boundaries(sfumato.scan_pairs("bsds500")[0].truth)
+    >>> boundaries.ndim, boundaries.dtype
+    (3, dtype('bool'))
+    """
     annotators: list[NDArray[np.bool_]] = []
     for file in files:
         annotations = _from_matlab(file) if is_matlab(file) else [_from_image(file, max_pixels)]

@@ -55,7 +55,12 @@ Classes = str | Sequence[str] | Mapping[str, Any]
 
 
 class ClassMap(msgspec.Struct, frozen=True):
-    """What the values in masks stand for. A trained file keeps its own, to write masks like its truth."""
+    """What the values in masks stand for. A trained file keeps its own, to write masks like its truth.
+
+    >>> class_map = sfumato.Predictor("roads.onnx").task_plugin.class_map
+    >>> class_map.numbers(np.array([[0, 255]], np.uint8)).tolist()
+    [[0, 1]]
+    """
 
     labels: list[str]
     spans: list[Span]
@@ -136,7 +141,11 @@ class ClassMap(msgspec.Struct, frozen=True):
 
 
 class NamedClasses(NamedTuple):
-    """What ``--classes`` says, as in "background,road" or "sky=0,tree=#008000,ignore=255"."""
+    """What ``--classes`` says, as in "background,road" or "sky=0,tree=#008000,ignore=255".
+
+    >>> list(NamedClasses.parse("sky=0,tree=#008000").labels)
+    ['sky', 'tree']
+    """
 
     labels: list[str]
     spans: list[Span]
@@ -178,7 +187,13 @@ class NamedClasses(NamedTuple):
 
 
 def find_class_map(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
-    """The class map of a set of masks, or an error that shows the ``--classes`` to give."""
+    """The class map of a set of masks, or an error that shows the ``--classes`` to give.
+
+    >>> dataset = sfumato.Dataset.of([np.zeros((1, 2), np.uint8)], [[[0, 255]]])
+    >>> survey = sfumato.datasets.survey_truth(dataset)
+    >>> list(find_class_map(survey, NamedClasses.parse("background,road")).labels)
+    ['background', 'road']
+    """
     if named.has_values:
         return covering(survey, ClassMap(named.labels, named.spans))
     ignored = ClassMap([], named.spans)

@@ -36,7 +36,12 @@ _COUNT_PHRASES = {
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """How a data set's files are read. ``value_range`` and ``max_pixels`` are ``read_image``'s."""
+    """How a data set's files are read. ``value_range`` and ``max_pixels`` are ``read_image``'s.
+
+    >>> task = sfumato.default_engine().create("task", "classify")
+    >>> task.dataset("photos", LoadOptions(max_pixels=10_000)).options.max_pixels
+    10000
+    """
 
     value_range: ValueRange | None = None
     max_pixels: int = DEFAULT_MAX_PIXELS
@@ -49,7 +54,12 @@ class LoadOptions:
 
 
 class Pair(NamedTuple):
-    """An image that has not been read, and its truth."""
+    """An image that has not been read, and its truth.
+
+    >>> pair = sfumato.datasets.scan_classes("photos")[0]
+    >>> pair.truth, pair.image.read().shape
+    ('circle', (64, 64, 3))
+    """
 
     image: ImageFile
     truth: Any
@@ -65,7 +75,13 @@ class Pair(NamedTuple):
 
 
 class Example(NamedTuple):
-    """A pair that has been read."""
+    """A pair that has been read.
+
+    >>> dataset = Dataset.of([np.zeros((4, 6), np.uint8)], ["cat"])
+    >>> name, image, truth = dataset.example(dataset[0])
+    >>> image.shape, truth
+    ((4, 6), 'cat')
+    """
 
     name: str
     image: Image

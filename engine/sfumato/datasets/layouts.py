@@ -31,8 +31,8 @@ def scan_classes(root: PathLike) -> Dataset:
 
     That is the first folder below ``root`` that does not name a split.
 
-    >>> scan_classes("photos").labels  # doctest: +SKIP
-    ['cats', 'dogs']
+    >>> list(scan_classes("photos").labels)
+    ['circle', 'square']
     """
     root = Path(root)
     if not root.is_dir() and not is_idx_images(root):
@@ -55,7 +55,9 @@ def scan_table(table: PathLike, column: str) -> Dataset:
     The column "file" has each image's path from that folder, or only its name if no other image has that.
     Folders named train, val and test are splits. An image with no row is passed over.
 
-    >>> scan_table("apples/weights.csv", "grams")[0].truth  # doctest: +SKIP
+    >>> sfumato.write_image("apples/1.png", np.zeros((4, 4), np.uint8))
+    >>> sfumato.Table([{"file": "1.png", "grams": 182.5}]).save("apples/weights.csv")
+    >>> scan_table("apples/weights.csv", "grams")[0].truth
     182.5
     """
     table, rows = Path(table), read_table(table, text=["file"])
@@ -87,6 +89,11 @@ def classes_of(files: Sequence[ImageFile], source: str) -> Dataset:
 
 
 def has_class_folders(root: Path) -> bool:
+    """Whether ``root`` is laid out as ``scan_classes`` takes it.
+
+    >>> has_class_folders(Path("photos")), has_class_folders(Path("new-photos"))
+    (True, False)
+    """
     names = {folder.name.casefold() for folder in _class_folders(root)} if root.is_dir() else set()
     if len(names) > 1:
         return not names & TRUTH_FOLDERS
@@ -157,7 +164,11 @@ def find_below(root: Path, names: set[str], is_truth: bool = False) -> Found:
 
 
 def find_truth(root: Path) -> Found:
-    """The truth images and .mat files of a data set, of a folder of them, or the one file named."""
+    """The truth images and .mat files of a data set, of a folder of them, or the one file named.
+
+    >>> len(find_truth(Path("roads")).images)
+    10
+    """
     found = find_below(root, TRUTH_FOLDERS, is_truth=True)
     if any(folders_named(root, IMAGE_FOLDERS)) and not any(folders_named(root, TRUTH_FOLDERS)):
         # The photographs would pass for one more annotator's truth.

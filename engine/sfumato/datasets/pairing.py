@@ -29,8 +29,8 @@ def scan_pairs(root: PathLike, *, annotators: bool = True) -> Dataset:
     Each pair's truth is a tuple of files, which ``Examples`` reads as boundaries. ``annotators=False``
     allows only one file for each image.
 
-    >>> scan_pairs("bsds500").checked().counts["validation"]  # doctest: +SKIP
-    100
+    >>> print(scan_pairs("bsds500"))
+    2 images to train on, 2 for validation
     """
     root = Path(root)
     if not root.is_dir():

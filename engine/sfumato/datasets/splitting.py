@@ -13,7 +13,11 @@ REPEATED = "repeated"
 
 
 class Holdout(NamedTuple):
-    """How much to hold out of each class, where the data does not say which images."""
+    """How much to hold out of each class, where the data does not say which images.
+
+    >>> print(sfumato.datasets.scan_classes("photos").split(Holdout(validation=0.5), stratified=True))
+    6 images to train on, 6 for validation
+    """
 
     validation: float = 0.1
     test: float = 0.0

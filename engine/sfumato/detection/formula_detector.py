@@ -24,6 +24,8 @@ class FormulaDetector(Detector):
     >>> class Across(FormulaDetector):
     ...     def formula(self, pixel):
     ...         return abs(pixel(0, 1) - pixel(0, -1)) / 255
+    >>> sfumato.detect(np.array([[0, 0, 255, 255]], np.uint8), Across())
+    array([[0., 1., 1., 0.]], dtype=float32)
     """
 
     def formula(self, pixel: Callable[[int, int], Value]) -> Value:

@@ -55,7 +55,12 @@ class PixelExplanation(NamedTuple):
 
 
 class FuzzyDetector(Detector):
-    """Runs a rule base on pixel features, and maps its output to 0 for a flat image and 1 for a full edge."""
+    """Runs a rule base on pixel features, and maps its output to 0 for a flat image and 1 for a full edge.
+
+    >>> flat = np.full((2, 3), 90, np.uint8)
+    >>> sfumato.detect(flat, FuzzyDetector(rules="fuzzy-sobel"), dtype=np.uint8).tolist()
+    [[0, 0, 0], [0, 0, 0]]
+    """
 
     rules: Annotated[
         str, about("A rule file, its text, or the name of an installed rule base.", examples=["fuzzy-sobel"])

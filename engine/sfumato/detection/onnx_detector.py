@@ -27,7 +27,15 @@ if TYPE_CHECKING:
 
 
 class NetworkDetector(Detector):
-    """Runs a file from ``sfumato train --task edges`` or ``sfumato export``. Implement ``file``."""
+    """Runs a file from ``sfumato train --task edges`` or ``sfumato export``. Implement ``file``.
+
+    >>> class Shipped(NetworkDetector):
+    ...     @property
+    ...     def file(self):
+    ...         return Path("my.onnx")
+    >>> sfumato.detect(np.zeros((4, 6), np.uint8), Shipped()).shape
+    (4, 6)
+    """
 
     colour = True
     rounds_from_float = True
@@ -107,7 +115,11 @@ class NetworkDetector(Detector):
 
 
 class OnnxDetector(NetworkDetector):
-    """The edge detector in an ONNX file that Sfumato wrote."""
+    """The edge detector in an ONNX file that Sfumato wrote.
+
+    >>> sfumato.detect(np.zeros((4, 6), np.uint8), OnnxDetector(path="my.onnx")).shape
+    (4, 6)
+    """
 
     path: Annotated[InputPath, about("The .onnx file.")]
     device: Annotated[Literal["auto", "cpu", "cuda"], about("auto takes CUDA if it loads.")] = "cpu"

@@ -50,7 +50,11 @@ class BenchmarkSettings(Component):
 class EdgeBenchmark(BenchmarkSettings):
     """The defaults are the standard protocol.
 
-    >>> EdgeScores([EdgeBenchmark().score(edges, annotators) for edges, annotators in examples]).ods
+    ``score`` takes an ``[H, W]`` map and its ``[annotators, H, W]`` boundaries.
+
+    >>> line = np.eye(40, dtype=bool)
+    >>> sfumato.EdgeScores([EdgeBenchmark(nms=False).score(line, line[np.newaxis])]).ods
+    1.0
     """
 
     @cached_property

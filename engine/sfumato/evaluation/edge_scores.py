@@ -41,7 +41,13 @@ class ImageScore(NamedTuple):
 
 
 class EdgeScores(Result):
-    """``ods`` is F at the best common threshold, ``ois`` at each image's own; ``ap`` is average precision."""
+    """``ods`` is F at the best common threshold, ``ois`` at each image's own; ``ap`` is average precision.
+
+    >>> line = np.eye(40, dtype=bool)
+    >>> scores = sfumato.evaluate_edges([line], [line], nms=False)
+    >>> scores.ods, scores.ois
+    (1.0, 1.0)
+    """
 
     def __init__(self, images: Iterable[ImageScore], passed_over: int = 0) -> None:
         scores = list(images)
@@ -92,7 +98,12 @@ def best_index(counts: NDArray[np.int64]) -> int:
 
 
 def draw_curves(curves: Mapping[str, Table], axes: Any) -> None:
-    """Draw named tables of threshold, recall and precision on a matplotlib ``Axes``, best first."""
+    """Draw named tables of threshold, recall and precision on a matplotlib ``Axes``, best first.
+
+    >>> from matplotlib.figure import Figure
+    >>> curve = Table([{"threshold": 0.5, "recall": 0.8, "precision": 0.6}])
+    >>> draw_curves({"mine": curve}, Figure().subplots())
+    """
     grid = np.linspace(0.01, 1, 100)
     equal_f = axes.contour(grid, grid, f_measure(grid, grid[:, None]), np.arange(1, 10) / 10, colors="0.85")
     equal_f.set_linewidth(0.7)

@@ -45,7 +45,8 @@ from sfumato.tables import Result
 def score_mask_files(predictions: Any, truth: PathLike, named: NamedClasses, options: LoadOptions) -> Result:
     """``score_masks`` for files that are paired by stem. The value "reading" says what the truth means.
 
-    >>> score_mask_files("masks", "truth", NamedClasses.parse(None), LoadOptions())  # doctest: +SKIP
+    >>> score_mask_files("roads/masks", "new/masks", NamedClasses.parse(None), LoadOptions()).values["iou"]
+    1.0
     """
 
     def surveyed(files: Sequence[ImageFile]) -> MaskSurvey:
@@ -69,7 +70,14 @@ def score_mask_files(predictions: Any, truth: PathLike, named: NamedClasses, opt
 
 
 def class_map_for_model(truth: MaskSurvey, trained: ClassMap, named: NamedClasses) -> ClassMap:
-    """How to read ground truth for a trained model: as its training masks were, or as ``named`` says."""
+    """How to read ground truth for a trained model: as its training masks were, or as ``named`` says.
+
+    >>> from sfumato.datasets import find_class_map, survey_truth
+    >>> truth = survey_truth(Dataset.of([np.zeros((1, 2), np.uint8)], [[[0, 255]]]))
+    >>> trained = find_class_map(truth, NamedClasses.parse("background,road"))
+    >>> list(class_map_for_model(truth, trained, NamedClasses.parse(None)).labels)
+    ['background', 'road']
+    """
     if named.labels:
         reordered = named.labels != trained.labels and set(named.labels) == set(trained.labels)
         if reordered or len(named.labels) != len(trained.labels):
@@ -178,7 +186,12 @@ def score_class_numbers(
 ) -> Result:
     """``score_masks`` for each pair's answer, which holds positions in ``labels``.
 
-    >>> score_class_numbers(dataset, masks, class_map, class_map.labels).values["iou"]  # doctest: +SKIP
+    >>> from sfumato.datasets import find_class_map, survey_truth
+    >>> dataset = Dataset.of([np.zeros((1, 3), np.uint8)], [np.array([[0, 255, 255]], np.uint8)])
+    >>> class_map = find_class_map(survey_truth(dataset), NamedClasses.parse(None))
+    >>> answers = [np.array([[0, 0, 1]], np.uint8)]
+    >>> score_class_numbers(dataset, answers, class_map, class_map.labels).values["iou"]
+    0.5
     """
     overlaps, problems = [], []
     for row, pair in enumerate(tracked(dataset, dataset.options.progress, "scoring")):

@@ -95,7 +95,14 @@ class Agreement(NamedTuple):
 
 
 def edge_agreement(edges: NDArray[np.bool_], truth: Boundaries) -> Agreement:
-    """How well a binary ``[H, W]`` map agrees with each person. Two empty maps agree fully."""
+    """How well a binary ``[H, W]`` map agrees with each person. Two empty maps agree fully.
+
+    ``truth`` is ``[annotators, H, W]``.
+
+    >>> line = np.eye(40, dtype=bool)
+    >>> edge_agreement(line, line[np.newaxis])
+    Agreement(tolerance_f=array([1.]), pratt=array([1.]))
+    """
     edges, truth = np.ascontiguousarray(edges, np.bool_), np.ascontiguousarray(truth, np.bool_)
     truth = truth[None] if truth.ndim == 2 else truth
     if edges.ndim != 2 or edges.shape != truth.shape[1:]:  # The kernel takes the places on trust.

@@ -21,6 +21,10 @@ def suppress_non_maxima(edges: Any, fade: int = FADE) -> NDArray[np.float32]:
 
     A pixel goes if 1.01 times its value is below either interpolated neighbour across the ridge, whose
     direction comes from the second derivatives of the map smoothed with a triangle of radius 4.
+
+    >>> ridge = np.tile(np.float32([0, 0, 0, 0.5, 1, 0.5, 0, 0, 0]), (9, 1))
+    >>> suppress_non_maxima(ridge, fade=0)[4]
+    array([0., 0., 0., 0., 1., 0., 0., 0., 0.], dtype=float32)
     """
     values = to_float(to_grey(as_image(edges)))
     margin = len(_TRIANGLE) - 1

@@ -30,7 +30,12 @@ _ACCOUNTING = threading.Lock()
 
 
 class Images:
-    """Iterating gives ``(file, image)`` pairs. A bad image is reported and left out; indexing raises."""
+    """Iterating gives ``(file, image)`` pairs. A bad image is reported and left out; indexing raises.
+
+    >>> images = Images.find(["new-photos"])
+    >>> [(str(file.name), image.shape) for file, image in images]
+    [('1.png', (64, 64, 3))]
+    """
 
     def __init__(
         self,

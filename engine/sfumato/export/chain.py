@@ -36,6 +36,10 @@ def export_chain(
 
     Each link is compared with its source on what the exported links before it give, so that a threshold is
     not blamed for a rounding error above it.
+
+    >>> engine = sfumato.default_engine()
+    >>> export_chain([engine.create("step", "blur"), engine.detector("sobel")], "chain.onnx").name
+    'chain.onnx'
     """
     check_destination(path := Path(path), reads=[model, *(link.parameters for link in chain)])
     if not chain and model is None:

@@ -29,9 +29,10 @@ def export_detector(
 ) -> Path:
     """Write an ONNX file from uint8 RGB ``[N, H, W, 3]`` to float32 edge maps ``[N, H, W]`` in 0..1.
 
-    >>> export_detector("fuzzy-sobel", "edges.onnx")
-
     The detector's parameters are keywords, or entries of ``settings``.
+
+    >>> export_detector("fuzzy-sobel", "fuzzy-sobel.onnx").name
+    'fuzzy-sobel.onnx'
     """
     path = Path(path)
     name = detector_name(detector)

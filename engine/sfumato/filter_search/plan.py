@@ -24,7 +24,11 @@ class Configured(NamedTuple):
 
 
 class SearchPlan(Component):
-    """Under ``recipe=paper``, unset options are the paper's: whole trainings, judged by their error."""
+    """Under ``recipe=paper``, unset options are the paper's: whole trainings, judged by their error.
+
+    >>> SearchPlan.configure({"optimizer": "random", "model": "filter-net", "trials": "8"}).trials
+    8
+    """
 
     optimizer: Annotated[str, about("An optimizer plugin.")]
     experiment: Annotated[

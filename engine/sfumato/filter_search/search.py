@@ -53,9 +53,6 @@ def search(
 ) -> SearchResult:
     """Find the filter counts of a small classifier, train the winner, and score it once on the test part.
 
-    >>> found = search("faces/", seed=1, max_kb=200, output="faces.onnx")
-    >>> found.filters, found.test_accuracy
-
     ``data`` is what ``train`` takes. ``output`` is an .onnx file, or a folder in which one is named after
     the data; trials are logged beside it, and the same call resumes a killed search. ``workers`` is a number
     of threads (one for each core by default), an ``Executor``, or a Dask client or address; it never changes
@@ -64,6 +61,10 @@ def search(
 
     The test images' scores, the controller if there is one and, with ``report``, a page are written beside
     the model. ``overwrite`` lets these replace files that Sfumato did not write.
+
+    >>> found = search("faces", "random", trials=2, layers=1, size=8, epochs=1, progress=False)
+    >>> len(found.filters), 0 <= found.test_accuracy <= 1
+    (1, True)
     """
     options |= settings or {}
     names = SearchPlan.schema()["properties"].keys() - {"optimizer", "settings"}

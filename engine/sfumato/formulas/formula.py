@@ -108,7 +108,17 @@ def fold(
     initial: Sequence[Value],
     rows: NDArray[np.float64],
 ) -> tuple[Value, ...]:
-    """The state after ``state = step(state, row)`` for each of ``rows``. Folds cannot be nested."""
+    """The state after ``state = step(state, row)`` for each of ``rows``. Folds cannot be nested.
+
+    ``rows`` is ``[count, columns]``. The result is a formula, in which the fold is one loop.
+
+    >>> class Quadratic(sfumato.FormulaDetector):  # 0.5 x**2 + 0.25 x, by Horner's rule
+    ...     def formula(self, pixel):
+    ...         x, coefficients = pixel(0, 0) / 255, np.array([[0.5], [0.25], [0]])
+    ...         return fold(lambda state, row: [state[0] * x + row[0]], [0.0], coefficients)[0]
+    >>> sfumato.detect(np.array([[0, 255]], np.uint8), Quadratic())
+    array([[0.  , 0.75]], dtype=float32)
+    """
     loop = Loop(np.asarray(rows, np.float64), len(initial))
     state = tuple(Formula("state", detail=(loop, index)) for index in range(loop.states))
     row = tuple(Formula("column", detail=(loop, index)) for index in range(loop.rows.shape[1]))

@@ -29,7 +29,11 @@ if TYPE_CHECKING:
 
 
 class FusedDetector(TrainableDetector):
-    """The Choquet integral of several detectors' maps. Its file holds every file that they need."""
+    """The Choquet integral of several detectors' maps. Its file holds every file that they need.
+
+    >>> list(FusedDetector(sources=("sobel", "mg")).detectors)
+    ['sobel', 'mg']
+    """
 
     colour = True
     rounds_from_float = True

@@ -102,11 +102,13 @@ def fuse(
 ) -> Fusion:
     """Learn a Choquet fusion of 2 to 10 classifiers, segmenters or edge detectors.
 
-    >>> print(fuse(["colour.onnx", "edges.onnx"], "unseen-photos/", output="fused.onnx"))
-
     ``data`` is laid out as for training; pictures that a source learned from are left out. The fusion is
     fitted on its val folder and scored on test. With one of those, or neither, the share ``test`` is held
     out. A train folder is used only if it stands alone. ``thresholds`` is for scoring edges.
+
+    >>> fusion = fuse(["sobel", "mg"], "annotated", output="fused.npz", thresholds=5, progress=False)
+    >>> list(fusion.measure.names)
+    ['sobel', 'mg']
     """
     if not 0 < test < 1:
         raise UsageError(f"test must be above 0 and below 1, not {test}")

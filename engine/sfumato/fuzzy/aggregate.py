@@ -192,7 +192,13 @@ Step = Callable[..., Sequence[Value]]
 
 
 class Cell(NamedTuple):
-    """A piece of the output's range. ``x`` is its middle, where the aggregated set has ``degree``."""
+    """A piece of the output's range. ``x`` is its middle, where the aggregated set has ``degree``.
+
+    >>> def add_area(cell, area):  # A step for OutputSet.fold.
+    ...     return (area + cell.width * cell.degree,)
+    >>> add_area(Cell(x=5.0, width=2.0, degree=0.25), 0.0)
+    (0.5,)
+    """
 
     x: Value
     width: Value

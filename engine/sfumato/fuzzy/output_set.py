@@ -27,7 +27,20 @@ class Conclusion(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputSet:
-    """The argument of a defuzzifier. If the set is of type 2, read it through ``lower`` and ``upper``."""
+    """The argument of a defuzzifier. If the set is of type 2, read it through ``lower`` and ``upper``.
+
+    >>> def midway(output: OutputSet):  # The degree in the middle of the range.
+    ...     return output.degree(sum(output.range) / 2)
+    >>> engine = sfumato.Engine()
+    >>> _ = engine.register(sfumato.Vocabulary(defuzzifiers={"midway": midway}), name="my-words")
+    >>> sfumato.FuzzySystem.define(
+    ...     engine,
+    ...     inputs={"heat": {"terms": {"warm": "ramp(10, 30)"}}},
+    ...     outputs={"fan": {"range": [0, 2], "defuzzifier": "midway", "terms": {"on": "triangle(0, 1, 2)"}}},
+    ...     rules=["if heat is warm then fan is on"],
+    ... ).evaluate(heat=25)
+    {'fan': 0.75}
+    """
 
     _output: Output
     _conclusions: Sequence[Conclusion]

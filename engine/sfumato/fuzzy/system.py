@@ -37,7 +37,14 @@ def _library_of(engine: HasLibrary | None) -> Library:
 
 @dataclass(frozen=True)
 class FuzzySystem:
-    """Make one with ``load`` or ``define``. It keeps no state, so threads can share it."""
+    """Make one with ``load`` or ``define``. It keeps no state, so threads can share it.
+
+    >>> system = FuzzySystem.load("tipper.yaml")
+    >>> system.input_names
+    ('service', 'food')
+    >>> system.evaluate(service=[3, 8], food=8)["tip"].shape
+    (2,)
+    """
 
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]

@@ -15,7 +15,11 @@ Role = Literal["place", "width", "slope", "other"]
 
 
 class Interval(NamedTuple):
-    """An interval type-2 degree. A type-1 degree has the same object at both ends."""
+    """An interval type-2 degree. A type-1 degree has the same object at both ends.
+
+    >>> Interval(0.25, 0.5).crisp, Interval.of(0.5).crisp
+    (False, True)
+    """
 
     lower: Value
     upper: Value
@@ -38,7 +42,12 @@ def on_both_ends(function: Callable[..., Value], *degrees: Interval) -> Interval
 
 
 class Feature(NamedTuple):
-    """A number for each pixel, to which an input can be bound."""
+    """A number for each pixel, to which an input can be bound.
+
+    >>> rise = Feature(lambda pixel: pixel(0, 1) - pixel(0, 0), signed=True)
+    >>> rise.formula(lambda down, right: 100 + 20 * right)
+    20
+    """
 
     formula: Callable[[Callable[[int, int], Value]], Value]
     """Given ``pixel(down, right)``, the grey level in 0..255 at that offset, returns the feature."""
@@ -50,6 +59,14 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    """Words for rule files, by name. Each is a NumPy function of numbers or arrays.
+
+    >>> engine = sfumato.Engine()
+    >>> _ = engine.register(Vocabulary(hedges={"cubed": lambda degree: degree**3}), name="my-words")
+    >>> engine.vocabulary.find("hedges", "cubed")(0.5)
+    0.125
+    """
+
     plugin_kind: ClassVar[str] = "fuzzy-system"
 
     shapes: Mapping[str, Callable[..., Value]] = field(default_factory=dict)

@@ -35,10 +35,11 @@ class Graph:
     """Steps and what flows between them. The arguments are the keys of a graph file.
 
     >>> graph = Graph(sweep={"sigma": [1, 2]})
-    >>> images = graph.add("images", "read-images", path="photos")
+    >>> images = graph.add("images", "read-images", path="photo.jpg")
     >>> edges = graph.add("edges", "fuzzy-sobel", graph.add("smooth", "blur", images, sigma="${sigma}"))
     >>> scores = graph.add("scores", "metrics", edges)
-    >>> graph.run().table(scores)
+    >>> graph.run().table(scores)["sigma"]
+    [1, 2]
     """
 
     def __init__(
@@ -183,11 +184,15 @@ class Graph:
     ) -> "Optimum":
         """Search for the parameters that give the best ``maximize`` or ``minimize``, a "step.column".
 
-        >>> best = graph.tune({"smooth.sigma": (0, 5)}, maximize="scores.ods", budget=30)
-        >>> graph.run(best.x)
-
         Nothing is written but the cache, through which the same call resumes. Other keywords are
         ``cache``, ``threads``, ``scheduler`` and those of ``sfumato.minimize``, except ``log``.
+
+        >>> graph = Graph()
+        >>> smooth = graph.add("smooth", "blur", graph.add("images", "read-images", path="photo.jpg"))
+        >>> scores = graph.add("scores", "metrics", graph.add("edges", "sobel", smooth))
+        >>> best = graph.tune({"smooth.sigma": (0.5, 5)}, minimize="scores.mean", budget=4)
+        >>> graph.run(best.x).ok
+        True
         """
         from sfumato.graphs.tuning import tune_graph
 

@@ -13,7 +13,13 @@ GREY_WEIGHTS = (19595, 38470, 7471)
 
 
 def to_grey(image: Image) -> Image:
-    """The grey image, in the same dtype."""
+    """The grey image, in the same dtype.
+
+    ``[H, W, 3]`` becomes ``[H, W]``.
+
+    >>> to_grey(np.array([[[255, 0, 0], [255, 255, 255]]], np.uint8))
+    array([[ 76, 255]], dtype=uint8)
+    """
     if image.ndim == 2:
         return image
     if image.dtype == np.uint8:
@@ -24,7 +30,11 @@ def to_grey(image: Image) -> Image:
 
 
 def to_float(image: Image) -> NDArray[np.float32]:
-    """The image in 0..1, from its black to its white; see ``levels_of``."""
+    """The image in 0..1, from its black to its white; see ``levels_of``.
+
+    >>> to_float(np.array([[0, 51, 255]], np.uint8))
+    array([[0. , 0.2, 1. ]], dtype=float32)
+    """
     if image.dtype == np.float32:
         return image
     if image.dtype == np.uint16:
@@ -34,7 +44,11 @@ def to_float(image: Image) -> NDArray[np.float32]:
 
 
 def to_type(image: Image, dtype: DTypeLike) -> Image:
-    """The image in uint8, uint16 or float32, with black and white at the ends of another type's range."""
+    """The image in uint8, uint16 or float32, with black and white at the ends of another type's range.
+
+    >>> to_type(np.array([[0, 255]], np.uint8), np.uint16).tolist()
+    [[0, 65535]]
+    """
     if image.dtype == dtype:
         return image
     if np.dtype(dtype) == np.uint16:
@@ -48,7 +62,11 @@ def to_type(image: Image, dtype: DTypeLike) -> Image:
 
 
 def to_uint8(image: Image) -> NDArray[np.uint8]:
-    """The image rounded to 0..255, from its black to its white; see ``levels_of``."""
+    """The image rounded to 0..255, from its black to its white; see ``levels_of``.
+
+    >>> to_uint8(np.array([[0, 0.2, 1]], np.float32))
+    array([[  0,  51, 255]], dtype=uint8)
+    """
     if image.dtype == np.uint8:
         return image
     if image.dtype == np.uint16:

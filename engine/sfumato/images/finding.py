@@ -26,7 +26,12 @@ _FOLDER_MARK = ".sfumato-output-1"
 
 
 class ImageFile(NamedTuple):
-    """One picture: a file, or one page of it."""
+    """One picture: a file, or one page of it.
+
+    >>> (file,) = sfumato.Images.find(["new-photos"]).files
+    >>> str(file.name), file.read().shape
+    ('1.png', (64, 64, 3))
+    """
 
     location: str
     """Text rather than a ``Path``, which in a large folder costs more time and memory than all the rest."""

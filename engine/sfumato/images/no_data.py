@@ -12,7 +12,14 @@ NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
 
 
 def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
-    """``[H, W]``, true where the image has its file's no-data value; None if it has that nowhere."""
+    """``[H, W]``, true where the image has its file's no-data value; None if it has that nowhere.
+
+    >>> import tifffile
+    >>> no_data = (42113, "s", 0, "9", False)  # GDAL's tag.
+    >>> tifffile.imwrite("gap.tif", np.array([[1, 9, 3]], np.uint16), extratags=[no_data])
+    >>> missing_pixels(sfumato.read_image("gap.tif")).tolist()
+    [[False, True, False]]
+    """
     return holding(image, facts_of(image).no_data)
 
 

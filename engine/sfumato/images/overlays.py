@@ -27,6 +27,12 @@ def overlay_classes(image: Any, mask: Any, background: Any = 0, opacity: float =
     """The image in RGB, tinted wherever the mask is not ``background``.
 
     A colour mask gives its own colours. Levels, or class numbers, each get a colour of their own.
+
+    ``mask`` has the image's height and width, and the result is ``[H, W, 3]``.
+
+    >>> overlay = overlay_classes(np.zeros((1, 2), np.uint8), np.array([[0, 1]], np.uint8))
+    >>> overlay.any(axis=-1).tolist()
+    [[False, True]]
     """
     image, mask = with_levels(as_image(image)), np.asarray(mask)
     if image.shape[:2] != mask.shape[:2]:
@@ -42,7 +48,14 @@ def overlay_classes(image: Any, mask: Any, background: Any = 0, opacity: float =
 
 
 def tinted(rgb: Image, numbers: NDArray[Any], colours: NDArray[np.uint8], opacity: float = 0.45) -> Image:
-    """A small picture with the colour of each pixel's number, except 0."""
+    """A small picture with the colour of each pixel's number, except 0.
+
+    ``rgb`` is ``[H, W, 3]``, ``numbers`` is ``[H, W]``, and ``colours`` has a row for each number.
+
+    >>> colours = np.array([[0, 0, 0], [200, 0, 0]], np.uint8)
+    >>> tinted(np.zeros((1, 2, 3), np.uint8), np.array([[0, 1]]), colours, opacity=0.5).tolist()
+    [[[0, 0, 0], [100, 0, 0]]]
+    """
     return np.where(numbers[..., np.newaxis] > 0, _mixed(rgb, colours[numbers], opacity), rgb)
 
 

@@ -45,6 +45,10 @@ def read_image(
     and is needed for a multi-page TIFF or an animation. ``value_range=(black, white)`` is needed for floats
     outside 0..1 and 32-bit integers. uint16 holds the stored numbers; see ``levels_of``.
     Any fault of the file raises ``InputError``.
+
+    >>> image = read_image("photo.jpg")
+    >>> image.shape, image.dtype
+    ((128, 128, 3), dtype('uint8'))
     """
     with opened(Path(path)) as reader:
         count = reader.page_count()

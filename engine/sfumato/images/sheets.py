@@ -14,7 +14,11 @@ _CAPTION_HEIGHT = 22
 
 
 def thumbnail(image: Image, side: int) -> Image:
-    """The image in uint8, shrunk to fit a square if it is larger."""
+    """The image in uint8, shrunk to fit a square if it is larger.
+
+    >>> thumbnail(np.zeros((100, 200), np.float32), side=50).shape
+    (25, 50)
+    """
     step = max(1, max(image.shape[:2]) // (4 * side))
     picture = PIL.Image.fromarray(to_uint8(with_levels(image)[::step, ::step]))
     picture.thumbnail((side, side), PIL.Image.Resampling.HAMMING, reducing_gap=1.5)
@@ -22,7 +26,11 @@ def thumbnail(image: Image, side: int) -> Image:
 
 
 def contact_sheet(pictures: Sequence[tuple[str, Image]], columns: int, side: int = 256) -> Image:
-    """An RGB sheet of (caption, picture) pairs, row by row. Pictures larger than ``side`` are shrunk."""
+    """An RGB sheet of (caption, picture) pairs, row by row. Pictures larger than ``side`` are shrunk.
+
+    >>> grey = np.zeros((20, 20), np.uint8)
+    >>> sfumato.write_image("sheet.png", contact_sheet([("before", grey), ("after", grey)], columns=2))
+    """
     from PIL import ImageDraw, ImageFont
 
     width, height = side + _GAP, side + _GAP + _CAPTION_HEIGHT

@@ -29,7 +29,11 @@ _CENTIMETRES_IN = {"nm": 1e-7, "µm": 1e-4, "um": 1e-4, "mm": 0.1, "cm": 1, "m":
 
 
 class SourceFile:
-    """The file that an image came from, and the crops and resizes since. Its header is read when needed."""
+    """The file that an image came from, and the crops and resizes since. Its header is read when needed.
+
+    >>> SourceFile(Path("ct.tif")).bits
+    16
+    """
 
     def __init__(
         self,

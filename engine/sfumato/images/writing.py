@@ -39,6 +39,10 @@ def write_image(
     Every format holds uint8; PNG, TIFF and PNM hold uint16; TIFF holds float32. Only JPEG is lossy. The file
     appears whole or not at all. A TIFF takes the resolution and the GeoTIFF position of ``like``, a TIFF of
     the same size.
+
+    >>> write_image("out/ramp.png", np.array([[0, 128, 255]], np.uint8))
+    >>> sfumato.read_image("out/ramp.png").tolist()
+    [[0, 128, 255]]
     """
     path, pixels = Path(path), as_image(image)
     writable_format(path, pixels.dtype)
@@ -52,7 +56,15 @@ def write_image(
 def encode_image(
     file: BinaryIO, suffix: str, bands: Iterable[Image], height: int, source: SourceFile | None = None
 ) -> None:
-    """Write an image that arrives as bands of rows. PNG, PNM and TIFF never hold it whole."""
+    """Write an image that arrives as bands of rows. PNG, PNM and TIFF never hold it whole.
+
+    ``bands`` are ``[rows, W]`` or ``[rows, W, 3]``, and add up to ``height`` rows.
+
+    >>> with open("bands.png", "wb") as file:
+    ...     encode_image(file, ".png", [np.zeros((2, 5), np.uint8)] * 3, height=6)
+    >>> sfumato.read_image("bands.png").shape
+    (6, 5)
+    """
     rest = iter(bands)
     first = next(rest)
     bands, shape = chain([first], rest), (height, *first.shape[1:])
@@ -98,7 +110,12 @@ def output_suffix(output: Path, extension: str | None, dtype: DTypeLike) -> str:
 
 
 def stored_type(image: Image, suffix: str, source: SourceFile | None) -> np.dtype[Any]:
-    """The type that keeps all the bits of the image's file. An 8-bit format asks for 8 bits."""
+    """The type that keeps all the bits of the image's file. An 8-bit format asks for 8 bits.
+
+    >>> deep = np.zeros((2, 2), np.uint16)
+    >>> stored_type(deep, ".png", None), stored_type(deep, ".jpg", None)
+    (dtype('uint16'), dtype('uint8'))
+    """
     format_name = FORMAT_OF_SUFFIX[suffix.lower()]
     if format_name not in _FORMATS_OF_DTYPE["uint16"]:
         return np.dtype(np.uint8)

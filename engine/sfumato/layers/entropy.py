@@ -26,6 +26,9 @@ class EntropyFusion(StoredLayer):
     The six OWA operators are max, min, mean, soft max, soft min and a random one from ``seed``; ``weights``
     gives others. Their first weight goes to each pixel's largest value if ``order`` is "value", which is the
     Choquet integral, and to the map of highest entropy if it is "entropy".
+
+    >>> tuple(EntropyFusion()(np.ones((1, 4, 4, 8), np.float32)).shape)
+    (1, 4, 4, 6)
     """
 
     def __init__(

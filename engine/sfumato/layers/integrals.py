@@ -80,12 +80,22 @@ class FuzzyIntegral(Aggregation):
 
 
 class Choquet(FuzzyIntegral):
-    """The Choquet integral, which includes every weighted mean and every OWA operator."""
+    """The Choquet integral, which includes every weighted mean and every OWA operator.
+
+    >>> measure = FuzzyMeasure({"radar": 0.5, "camera": 0.2})
+    >>> Choquet(measure=measure)(np.array([[0.4, 0.9]])).numpy().round(3)  # [..., sources] to [..., units]
+    array([[0.5]], dtype=float32)
+    """
 
     _integral = staticmethod(integrals.choquet)
 
 
 class Sugeno(FuzzyIntegral):
-    """The Sugeno integral, for sources in 0..1."""
+    """The Sugeno integral, for sources in 0..1.
+
+    >>> measure = FuzzyMeasure({"radar": 0.5, "camera": 0.2})
+    >>> Sugeno(measure=measure)(np.array([[0.4, 0.9]])).numpy().round(3)  # [..., sources] to [..., units]
+    array([[0.4]], dtype=float32)
+    """
 
     _integral = staticmethod(integrals.sugeno)

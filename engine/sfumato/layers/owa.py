@@ -20,10 +20,12 @@ _LEAST_LEARNED = 1e-3
 class OWA(Aggregation):
     """Weights the sources by rank, the largest first.
 
-    >>> OWA([0.5, 0.3, 0.2])               # fixed; a row for each unit
-    >>> OWA(orness=[0.2, 0.8])             # fixed, for any number of sources
-    >>> OWA(units=4)                       # learned, from orness spread evenly around the mean
-    >>> OWA(orness=0.7, learn=True)        # learned from there
+    >>> fixed = OWA([0.5, 0.3, 0.2])  # a row for each unit
+    >>> by_orness = OWA(orness=[0.2, 0.8])  # fixed, for any number of sources
+    >>> learned = OWA(units=4)  # from orness spread evenly around the mean
+    >>> learned_from_there = OWA(orness=0.7, learn=True)
+    >>> fixed(np.array([[10.0, 30.0, 20.0]])).numpy().round(3)  # [..., sources] to [..., units]
+    array([[23.]], dtype=float32)
     """
 
     def __init__(

@@ -151,6 +151,11 @@ def tune_detector(
     ``smoothing`` is the most that may be chosen: by default a hundredth of the images' diagonal. The result
     is scored on the val folder, or else on the share ``validation``, held out.
     ``settings`` are the optimizer's.
+
+    ``detector`` is by default fuzzy-sobel, and ``optimizer`` fgsa.
+
+    >>> tuned = tune_detector("annotated", budget=2, smoothing=0)
+    >>> tuned.system.save("tuned.yaml")
     """
     engine = engine or default_engine()
     given = _tunable(engine, engine.name_for("default detector to tune") if detector is None else detector)

@@ -48,7 +48,12 @@ class SearchLog(msgspec.Struct):
 
 
 def read_search_log(path: str | os.PathLike[str]) -> SearchLog:
-    """Read the log of a search that is finished, killed or still running."""
+    """Read the log of a search that is finished, killed or still running.
+
+    >>> best = sfumato.minimize(lambda x: x[0] ** 2, [(-1, 1)], "random", budget=5, log="trials.jsonl")
+    >>> len(read_search_log("trials.jsonl").trials)
+    5
+    """
     try:
         with Path(path).open("rb") as file:
             lines = enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1)

@@ -41,7 +41,17 @@ Role = Literal[
 
 
 class Plugin(NamedTuple):
-    """What is known of a plugin before its implementation is imported."""
+    """What is known of a plugin before its implementation is imported.
+
+    >>> class Declarations:  # In a package, this is the module that its entry point names.
+    ...     @sfumato.hookimpl
+    ...     def sfumato_detectors(self):
+    ...         return [Plugin("strict", "sfumato:FuzzyDetector", defaults={"rules": "fuzzy-mg"})]
+    >>> engine = sfumato.Engine()
+    >>> _ = engine.register(Declarations())
+    >>> engine.detector("strict").rules
+    'fuzzy-mg'
+    """
 
     name: str
     target: str | Path | object

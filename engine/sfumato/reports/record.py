@@ -77,7 +77,15 @@ def versions(graph: Reported, run: Run) -> dict[str, str]:
 
 
 def read_run_record(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The ``NAME.report.json`` of a run: its parameters, versions, seeds, tables and inputs."""
+    """The ``NAME.report.json`` of a run: its parameters, versions, seeds, tables and inputs.
+
+    >>> graph = sfumato.Graph(params={"sigma": 2})
+    >>> images = graph.add("images", "read-images", path="photo.jpg")
+    >>> smooth = graph.add("smooth", "blur", images, sigma="${sigma}")
+    >>> run = graph.run(report="smooth.report.html")
+    >>> read_run_record("smooth.report.json")["params"]
+    {'sigma': 2}
+    """
     try:
         record = json.loads(Path(path).read_bytes())
         version = int(record["sfumato_record"])

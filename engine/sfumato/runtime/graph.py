@@ -23,7 +23,11 @@ Shape = Sequence[int | str | None] | None
 class OnnxGraph:
     """Tensors are known by name. Each method adds nodes and returns the name of the result.
 
-    >>> doubled = graph.op("Mul", edges, np.float32(2))
+    >>> graph = OnnxGraph()
+    >>> doubled = graph.op("Mul", graph.input("x", np.float32, ["N"]), np.float32(2))
+    >>> graph.output("y", doubled, np.float32, ["N"])
+    >>> [output.name for output in graph.to_model("double").graph.output]
+    ['y']
     """
 
     def __init__(self, parent: "OnnxGraph | None" = None) -> None:
@@ -114,6 +118,14 @@ _CHANNEL_AXIS = np.array([3], np.int64)
 
 
 class OnnxImage(NamedTuple):
+    """An image inside an ONNX graph, as the ``to_onnx`` of an image step takes and gives it.
+
+    >>> graph = OnnxGraph()
+    >>> image = OnnxImage(graph.input("x", np.float32, ["N", "H", "W", 3]), channels=3, eight_bit=True)
+    >>> image.grey(graph).channels
+    1
+    """
+
     tensor: str
     """float32 ``[N, H, W, channels]``."""
     channels: int

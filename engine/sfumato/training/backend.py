@@ -33,7 +33,12 @@ def check_installed() -> None:
 
 @cache
 def load_tensorflow() -> tuple[ModuleType, ModuleType]:
-    """The ``tensorflow`` and ``keras`` modules."""
+    """The ``tensorflow`` and ``keras`` modules.
+
+    >>> tf, keras = load_tensorflow()
+    >>> keras.backend.backend()
+    'tensorflow'
+    """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with quiet():
         tf, keras, _ = (require(module, "train", "Training") for module in _MODULES)

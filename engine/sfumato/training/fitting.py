@@ -90,7 +90,13 @@ def fit(
 ) -> list[Epoch]:
     """Train ``network`` in place, as its model's parameters say, and leave it with the kept weights.
 
-    >>> history = fit(network, ImageBatches(model, train, validation), FitOptions())  # doctest: +SKIP
+    >>> from sfumato.training import ImageBatches, Network, Prepared
+    >>> learner = sfumato.training.learner_for("filter-net", settings={"size": 8, "epochs": 2})
+    >>> task = learner.task.knowing({"labels": ["a", "b"], "class_sizes": [2, 2]})
+    >>> network = Network(learner.model, task, (8, 8, 3), seed=0)
+    >>> train = Prepared(np.zeros((4, 8, 8, 3), np.uint8), np.arange(4), np.array([0, 1, 0, 1]))
+    >>> len(fit(network, ImageBatches(learner.model, train), FitOptions()))
+    2
     """
     # A mixed-precision network does not export, so its weights go back to the float32 one at the end.
     model, working = network.model, network.in_precision(policy_for(network.model))

@@ -31,8 +31,9 @@ class Network:
 
     With ``head_only``, ``shape`` is that of the model's fixed ``features``, which are left out.
 
-    >>> network = Network(model, task, (32, 32, 3), seed=0)  # doctest: +SKIP
-    >>> network.outputs(np.zeros((5, 32, 32, 3), np.uint8)).shape  # doctest: +SKIP
+    >>> learner = sfumato.training.learner_for("filter-net")
+    >>> network = Network(learner.model, learner.task.knowing({"labels": ["a", "b"]}), (32, 32, 3), seed=0)
+    >>> network.outputs(np.zeros((5, 32, 32, 3), np.uint8)).shape
     (5, 2)
     """
 

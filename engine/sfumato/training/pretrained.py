@@ -35,8 +35,10 @@ def pretrained_weights(
     ``instead`` is the model that the error suggests when there is neither. ``revision`` is the commit to
     fetch; give it, so that a change to the repository cannot change your model.
 
-    >>> pretrained_weights("timm/resnet18.a1_in1k")["conv1.weight"].shape  # doctest: +SKIP
-    (64, 3, 7, 7)
+    >>> from safetensors.numpy import save_file
+    >>> save_file({"conv1.weight": np.zeros((8, 3, 7, 7), np.float32)}, "model.safetensors")
+    >>> pretrained_weights("timm/resnet18.a1_in1k", source="model.safetensors")["conv1.weight"].shape
+    (8, 3, 7, 7)
     """
     advice = f", or use --model {instead}, which needs no download" if instead else ""
     if source is None:

@@ -66,8 +66,8 @@ def quantize(
 
     ``data`` is laid out as for training, and is split as training split it.
 
-    >>> print(quantize("model.onnx", "photos", "small.onnx"))  # doctest: +SKIP
-    int8: accuracy 0.971 -> 0.968 on 294 held-out images; 99.0% keep their label
+    >>> print(quantize("model.onnx", "photos", "small.onnx", "fp16", progress=False))
+    fp16: accuracy ... -> ... on 4 held-out images...
     """
     check_precision(precision)
     check_destination(Path(output), reads=model)

@@ -108,8 +108,8 @@ def learner_for(
 ) -> Learner:
     """What ``train`` makes of these options. It checks them without reading data or loading TensorFlow.
 
-    >>> learner_for(task="segment", settings={"classes": "background,road"}).model_name
-    'mobilenet-unet'
+    >>> learner_for("compact-unet", settings={"classes": "background,road"}).task_name
+    'segment'
     """
     engine = engine or default_engine()
     if task is None:

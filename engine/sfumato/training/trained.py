@@ -30,10 +30,9 @@ _HELD_OUT = ("validation", "test")
 class Trained:
     """A model that has learned, with its scores. Each is an attribute too, as in ``validation_accuracy``.
 
-    >>> trained = sfumato.train("photos", "compact")  # doctest: +SKIP
-    >>> trained.validation_accuracy, trained.predict(["a.jpg"]).labels  # doctest: +SKIP
-    (0.93, ['cat'])
-    >>> trained.export("model.onnx")  # doctest: +SKIP
+    >>> trained = sfumato.train("photos", validation=0.3, progress=False)
+    >>> 0 <= trained.validation_accuracy <= 1, trained.predict(["a.jpg"]).probabilities.shape
+    (True, (1, 2))
     """
 
     def __init__(self, learner: Learner, history: list[Epoch], seed: int) -> None:

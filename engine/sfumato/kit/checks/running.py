@@ -112,7 +112,7 @@ def parametrize_with_checks(
 ) -> Any:
     """A pytest decorator that makes one test of each check. One that cannot run, or apply, is skipped.
 
-    >>> @parametrize_with_checks("outline")
+    >>> @parametrize_with_checks("sobel")
     ... def test_contract(check):
     ...     check()
     """
