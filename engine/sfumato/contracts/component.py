@@ -1,6 +1,5 @@
 """The base of every plugin class: its annotated fields are its parameters, declared once."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -121,6 +120,8 @@ def as_json_scalar(text: str) -> str:
 
 def literal(value: Any) -> Any:
     """With text that spells a number or a truth value as that value."""
+    import json  # A detector has no other use for it.
+
     if isinstance(value, dict):
         return {str(key): literal(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

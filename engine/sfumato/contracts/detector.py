@@ -13,15 +13,15 @@ from sfumato.contracts.component import about
 from sfumato.contracts.tileable import Region as Region
 from sfumato.contracts.tileable import Statistics as Statistics
 from sfumato.contracts.tileable import Tileable
-from sfumato.datasets.dataset import Example
-from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey, to_uint8
 from sfumato.images.no_data import missing_pixels
 from sfumato.trained_file import Arrays, TrainedFile, read_trained
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Detecting must not pay for importing the readers of data sets.
+    from sfumato.datasets.dataset import Example
+    from sfumato.datasets.seen import SeenPictures
     from sfumato.runtime.graph import OnnxGraph
 
 
@@ -87,8 +87,10 @@ class Detector(Tileable):
         return self
 
     @property
-    def seen(self) -> SeenPictures:
+    def seen(self) -> "SeenPictures":
         """The pictures that it learned from, on which a fusion must not judge it."""
+        from sfumato.datasets.seen import SeenPictures
+
         return SeenPictures()
 
 
@@ -123,7 +125,7 @@ class TrainableDetector(Detector):
         about("A file from 'sfumato train --task edges'. Default: the one that comes with the detector."),
     ] = None
 
-    def fit(self, examples: Sequence[Example], seed: int) -> Arrays:
+    def fit(self, examples: Sequence["Example"], seed: int) -> Arrays:
         """What it learned, as arrays of numbers or text. Each example is read when it is asked for."""
         raise PluginError(f"{type(self).__name__} must define fit(self, examples, seed)")
 
@@ -137,7 +139,9 @@ class TrainableDetector(Detector):
         return self.trained.arrays
 
     @property
-    def seen(self) -> SeenPictures:
+    def seen(self) -> "SeenPictures":
+        from sfumato.datasets.seen import SeenPictures
+
         return SeenPictures.from_provenance(self.trained.header.training)
 
     @property

@@ -16,7 +16,6 @@ from sfumato.detection.smoothing import Smoothing
 from sfumato.errors import UsageError, unknown
 from sfumato.formulas.formula import varying
 from sfumato.formulas.program import PixelProgram, halo_of
-from sfumato.fuzzy.explanation import Explanation, explain
 from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.system import FuzzySystem
@@ -25,6 +24,7 @@ from sfumato.images.no_data import missing_pixels
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
+    from sfumato.fuzzy.explanation import Explanation
     from sfumato.runtime.graph import OnnxGraph
 
 
@@ -38,7 +38,7 @@ class FeatureValue(NamedTuple):
 class PixelExplanation(NamedTuple):
     features: dict[str, FeatureValue]
     """By the name of the input that each is bound to."""
-    inference: Explanation
+    inference: "Explanation"
     flat: float
     peak: float
     edge: float
@@ -188,6 +188,8 @@ class FuzzyDetector(Detector):
 
     def explain(self, image: Any, *, x: int, y: int) -> PixelExplanation:
         """The features, degrees and firing strengths at column ``x`` and row ``y``. Print it to read it."""
+        from sfumato.fuzzy.explanation import explain
+
         pixels = as_image(image)
         pixels = self._blur(self.as_seen(pixels, missing_pixels(pixels)), 1)
         if not (0 <= x < pixels.shape[1] and 0 <= y < len(pixels)):

@@ -25,7 +25,11 @@ _RANGE_THAT_HIDES_NOISE = 1024
 
 
 class Levels(NamedTuple):
-    """The stored numbers that stand for black and for white."""
+    """The stored numbers that stand for black and for white.
+
+    >>> levels_of(np.zeros((2, 2), np.uint8))
+    Levels(black=0, white=255)
+    """
 
     black: int
     white: int
@@ -103,7 +107,12 @@ def stored_numbers(image: NDArray[Any]) -> NDArray[Any]:
 
 
 def described_like(image: NDArray[Any], source: NDArray[Any]) -> NDArray[Any]:
-    """``image``, which a filter made from ``source``, with the same levels and no-data value."""
+    """``image``, which a filter made from ``source``, with the same levels and no-data value.
+
+    >>> scan = with_levels(np.array([[0, 1000, 4000]], np.uint16), (0, 4095))
+    >>> levels_of(described_like(np.array([[0, 10, 40]], np.uint16), scan))
+    Levels(black=0, white=4095)
+    """
     return described(image, *facts_of(source)) if image.dtype == source.dtype else image
 
 
@@ -131,6 +140,10 @@ def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDAr
 
     ``usual`` are a data set's, from ``shared_levels``. They yield to a file that states its own, and to an
     image so far outside them that it must be of another depth.
+
+    >>> scan = with_levels(np.arange(4000, dtype=np.uint16)[np.newaxis])
+    >>> levels_of(scan[:, :100])
+    Levels(black=0, white=4095)
     """
     if image.dtype != np.uint16:
         return image
@@ -143,7 +156,12 @@ def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDAr
 
 
 def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
-    """One black and white for a data set, so that a dim image stays dim. None if it has no uint16 image."""
+    """One black and white for a data set, so that a dim image stays dim. None if it has no uint16 image.
+
+    >>> dim, bright = np.arange(200, dtype=np.uint16), np.arange(4000, dtype=np.uint16)
+    >>> shared_levels([dim[np.newaxis], bright[np.newaxis]])
+    Levels(black=0, white=4095)
+    """
     found: set[Levels] = set()
     usage = None
     for image in images:
@@ -195,7 +213,11 @@ def levels_in(software: object) -> Levels | None:
 
 
 def full_range(image: NDArray[Any]) -> NDArray[Any]:
-    """The image in its own type, with black at 0 and white at the type's top. May return its argument."""
+    """The image in its own type, with black at 0 and white at the type's top. May return its argument.
+
+    >>> full_range(with_levels(np.array([[0, 4095]], np.uint16), (0, 4095))).tolist()
+    [[0, 65535]]
+    """
     if image.dtype != np.uint16:
         return image
     levels = levels_of(image)

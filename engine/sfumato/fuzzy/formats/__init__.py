@@ -35,7 +35,6 @@ def read_text(path: Path) -> str:
 
 
 def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySystem":
-    from sfumato.fuzzy.formats.detector_comment import with_detector
     from sfumato.fuzzy.syntax import DefinitionError
 
     try:
@@ -43,6 +42,8 @@ def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySyste
             raise DefinitionError(_NOT_UTF_8, text.count("\n", 0, text.index("\0")) + 1)
         system: FuzzySystem = _format_of(path).read(text, vocabulary)
         if path.suffix.lower() in _COMMENT_MARKERS:
+            from sfumato.fuzzy.formats.detector_comment import with_detector
+
             system = with_detector(system, text)
         for variable in (*system.inputs, *system.outputs):
             for name, line in ((variable.name, variable.line), *((t.name, t.line) for t in variable.terms)):
