@@ -5,7 +5,7 @@ keyword-only arguments, for the extras that its docstring lists. Per-image metho
 threads at once. Results are cached, so they must depend only on inputs, parameters and code.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar
@@ -19,6 +19,7 @@ from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
 
 if TYPE_CHECKING:
+    from sfumato.images.finding import ImageFile
     from sfumato.images.source_file import SourceFile
     from sfumato.runtime.graph import OnnxGraph, OnnxImage
 
@@ -144,6 +145,21 @@ class Writer(Step):
     def eight_bit(self) -> bool:
         """Whether it keeps only 8 bits of an edge map, so that a detector may hand it uint8."""
         return False
+
+    @property
+    def joins_pages(self) -> bool:
+        """Whether the pages or frames of one file go into one file again, through ``write_pages``."""
+        return False
+
+    def write_pages(
+        self,
+        source: "SourceFile | None",
+        file: BinaryIO,
+        pages: "Sequence[ImageFile]",
+        images: Iterable[Image],
+    ) -> None:
+        """Write the images of these pages. Each is computed as it is asked for."""
+        raise PluginError(f"{type(self).__name__} joins pages, so it must define write_pages")
 
     def write_from(
         self, source: "SourceFile | None", file: BinaryIO, bands: Iterable[Image], height: int

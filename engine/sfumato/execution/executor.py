@@ -205,7 +205,8 @@ class Executor:
         inputs = self._paired(task)
         if stage.signature.role != "writer":
             return Sink(stage, inputs)
-        return Sink(stage, inputs, self.outputs.claim_folder(stage.label, stage.component, inputs[0].files))
+        targets = self.outputs.claim_folder(stage.label, stage.component, inputs[0].files)
+        return Sink(stage, inputs, targets, self._progress)
 
     def _run_sinks(self, by_task: dict[Task, Sink]) -> None:
         sinks = list(by_task.values())

@@ -48,6 +48,7 @@ class Images:
         """Plugins use ``find``, ``of`` and ``select``."""
         self.source, self.indices = source, indices
         self._inputs, self._stage, self._chosen = inputs, stage, chosen
+        self._eight_bit = False
         self._workplace, self._accounts, self._label = Workplace(threads=available_cores()), Accounts(), ""
 
     @classmethod
@@ -143,24 +144,30 @@ class Images:
 
     def map(self, function: Callable[..., T], *others: "Images") -> Iterator[tuple[ImageFile, T]]:
         """``(file, function(image, *partners))`` for each image, in order, computed on every core."""
-        sets, threads = self.paired(*others), self._workplace.threads
+        for file, future in self._in_order(function, self.paired(*others)):
+            try:
+                value = future.result()
+            except PictureError as error:
+                self._accounts.fail(error)
+            else:
+                yield file, value
+
+    def _in_order(
+        self, function: Callable[..., T], sets: Sequence["Images"]
+    ) -> Iterator[tuple[ImageFile, Future[T]]]:
+        """Only a few images are ahead of the caller, however many there are."""
+        threads = self._workplace.threads
         workplace = self._workplace._replace(threads=max(1, threads // max(1, len(self))))
         pending: deque[tuple[ImageFile, Future[T]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for position in range(len(sets[0]) + 2 * threads):
-                if position < len(sets[0]):
-                    pictures = [images.picture(position, {}) for images in sets]
-                    pending.append(
-                        (pictures[0].file, pool.submit(self._evaluated, function, pictures, workplace))
-                    )
-                if pending and position >= 2 * threads:
-                    file, future = pending.popleft()
-                    try:
-                        value = future.result()
-                    except PictureError as error:
-                        self._accounts.fail(error)
-                    else:
-                        yield file, value
+            for position in range(len(sets[0])):
+                pictures = [images.picture(position, {}) for images in sets]
+                pending.append(
+                    (pictures[0].file, pool.submit(self._evaluated, function, pictures, workplace))
+                )
+                if len(pending) > 2 * threads:
+                    yield pending.popleft()
+            yield from pending
 
     def _evaluated(self, function: Callable[..., T], pictures: list[Picture], workplace: Workplace) -> T:
         evaluation = Evaluation(pictures, workplace)
@@ -180,11 +187,25 @@ class Images:
         bound._workplace, bound._accounts, bound._label = workplace, accounts, label
         return bound
 
+    def every_image(self) -> Iterator[Image]:
+        """In order. A bad image raises, since a file of them all must lack none."""
+        return (future.result() for _, future in self._in_order(lambda image: image, [self]))
+
+    def in_eight_bits(self) -> "Images":
+        """The same, but edge maps may come as uint8."""
+        narrowed = copy.copy(self)
+        narrowed._eight_bit = True
+        return narrowed
+
     @staticmethod
     def through(stage: Stage, inputs: Sequence["Images"]) -> "Images":
         return Images(inputs[0].source, inputs[0].indices, inputs, stage)
 
     def picture(self, position: int, made: dict[tuple[int, int], Picture]) -> Picture:
+        picture = self._picture(position, made)
+        return picture.in_eight_bits() if self._eight_bit else picture
+
+    def _picture(self, position: int, made: dict[tuple[int, int], Picture]) -> Picture:
         if self._chosen is not None:
             return self._inputs[0].picture(self._chosen[position], made)
         stage = self._stage

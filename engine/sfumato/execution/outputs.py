@@ -14,7 +14,7 @@ from sfumato.execution.source import Source
 from sfumato.execution.task import Task
 from sfumato.files import remove_abandoned
 from sfumato.images.finding import ImageFile
-from sfumato.images.naming import names_a_file, output_paths
+from sfumato.images.naming import names_a_file, output_paths, pages_by_file
 from sfumato.ownership import Ledger, Origin, claim, leftovers, make_output_folder, record, recording
 
 
@@ -83,6 +83,8 @@ class Outputs:
 
     def check_folder(self, writer: Any, files: Sequence[ImageFile]) -> Targets:
         output = Path(writer.path)
+        if writer.joins_pages:
+            files = [files[group[0]]._replace(page=None) for group in pages_by_file(files)]
         paths = output_paths(files, output, writer.suffix)
         named = paths == [str(output)]
         foreign = claim(paths, self._reads(), self._overwrite or named, self._searched)

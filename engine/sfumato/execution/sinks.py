@@ -8,14 +8,14 @@ import io
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from sfumato.cache.digests import stamp_of, stamp_of_version
+from sfumato.cache.digests import key_of, stamp_of, stamp_of_version
 from sfumato.cache.index import Index, in_batches
 from sfumato.cache.results import encoded
 from sfumato.errors import PluginError
@@ -29,7 +29,9 @@ from sfumato.files import replacing
 from sfumato.images.finding import ImageFile
 from sfumato.images.formats import version_of
 from sfumato.images.labels import label_and_split
+from sfumato.images.naming import pages_by_file
 from sfumato.ownership import Origin, Recorder, SummedFile
+from sfumato.progress import tracked
 from sfumato.tables import Table
 
 
@@ -42,6 +44,9 @@ class Request(NamedTuple):
     target: str | None
     """The file to write, or None for a row."""
     origin: Origin = Origin()
+    pages: Images | None = None
+    """All that go into the file, if the writer joins them. ``pictures`` then holds only the first."""
+    progress: bool = False
 
 
 class Answer(NamedTuple):
@@ -116,24 +121,35 @@ def _row(request: Request, evaluation: Evaluation) -> Answer:
 
 
 def _file(request: Request, evaluation: Evaluation, recorder: Recorder) -> Answer:
-    (picture,), writer, accounts = request.pictures, request.stage.component, evaluation.accounts
+    accounts = evaluation.accounts
     assert request.target
+    write = _writing(request, evaluation)
+    start = time.perf_counter() - sum(accounts.seconds.values())
+    with replacing(Path(request.target)) as temporary:
+        with io.BufferedWriter(summed := SummedFile(str(temporary), "w")) as file:
+            write(file)
+        version, replaced = version_of(str(temporary)), os.path.lexists(request.target)
+        *_, size, written, _ = version
+        recorder.add(request.target, request.origin, size, written, summed.checksum(size))
+    mark = _mark_after_rename(request.target, version) if evaluation.stored else b""
+    accounts.count(request.stage.label, max(0, time.perf_counter() - sum(accounts.seconds.values()) - start))
+    return Answer(request.sink, request.position, request.key, mark, replaced)
+
+
+def _writing(request: Request, evaluation: Evaluation) -> Callable[[BinaryIO], None]:
+    (picture,), writer, workplace = request.pictures, request.stage.component, evaluation.workplace
+    source = picture.source_file()
+    if request.pages is not None:
+        pages = request.pages.within(workplace, evaluation.accounts, request.stage.label)
+        images = tracked(pages.every_image(), request.progress, picture.file.relative, "page", len(pages))
+        return lambda file: writer.write_pages(source, file, pages.files, images)
     tiling = Tiling(evaluation)
     if tiling.is_large(picture):
         bands, height = tiling.bands(picture), tiling.shape(picture)[0]
     else:
         image = evaluation.shared(picture)
         bands, height = iter([image]), len(image)
-    start = time.perf_counter() - sum(accounts.seconds.values())
-    with replacing(Path(request.target)) as temporary:
-        with io.BufferedWriter(summed := SummedFile(str(temporary), "w")) as file:
-            writer.write_from(picture.source_file(), file, bands, height)
-        version, replaced = version_of(str(temporary)), os.path.lexists(request.target)
-        *_, size, written, _ = version
-        recorder.add(request.target, request.origin, size, written, summed.checksum(size))
-    mark = _mark_after_rename(request.target, version) if evaluation.stored else b""
-    accounts.count(request.stage.label, time.perf_counter() - sum(accounts.seconds.values()) - start)
-    return Answer(request.sink, request.position, request.key, mark, replaced)
+    return lambda file: writer.write_from(source, file, bands, height)
 
 
 WAITING, CACHED, MADE, REPLACED = range(4)
@@ -149,23 +165,32 @@ class Written(NamedTuple):
 class Sink:
     """A writer or a row step, with its paired inputs and what has been made of them."""
 
-    def __init__(self, stage: Stage, inputs: Sequence[Images], targets: Targets | None = None) -> None:
+    def __init__(
+        self, stage: Stage, inputs: Sequence[Images], targets: Targets | None = None, progress: bool = False
+    ) -> None:
+        self._pages: list[Images] = []
+        self._progress = progress
+        if targets and stage.component.eight_bit:
+            inputs = [inputs[0].in_eight_bits()]
+        if targets and stage.component.joins_pages:
+            groups = pages_by_file(inputs[0].files)
+            self._pages = [inputs[0].select(group) for group in groups]
+            inputs = [inputs[0].select(group[0] for group in groups)]
         self.stage, self.inputs, self.targets = stage, inputs, targets
         self.states = bytearray(len(inputs[0]))
         self._rows: dict[int, bytes] = {}
-        self._eight_bit = targets is not None and stage.component.eight_bit
         self._top_level = str(targets.folder / "_").count(os.sep) if targets else 0
 
     def request(self, number: int, position: int, made: dict[tuple[int, int], Picture]) -> Request:
         pictures = [images.picture(position, made) for images in self.inputs]
-        if self._eight_bit:
-            pictures[0] = pictures[0].in_eight_bits()
         key = joint_key(self.stage, pictures)
         if self.targets is None:
             return Request(number, position, key, self.stage, pictures, None)
         target = self.targets.paths[position]
         origin = self.targets.origin.deeper(target.count(os.sep) - self._top_level)
-        return Request(number, position, key, self.stage, pictures, target, origin)
+        pages = self._pages[position] if self._pages else None
+        key = key if pages is None else key_of(key, pages.key())
+        return Request(number, position, key, self.stage, pictures, target, origin, pages, self._progress)
 
     def fact_name(self, position: int, key: bytes) -> bytes:
         return b"row" + key if self.targets is None else output_fact(self.targets.paths[position])
@@ -198,7 +223,8 @@ class Sink:
 
     def written(self) -> list[Written]:
         paths = self.targets.paths if self.targets else []
-        outputs = zip(self.inputs[0].files, paths, self.states, strict=True)
+        files = [file._replace(page=None) if self._pages else file for file in self.inputs[0].files]
+        outputs = zip(files, paths, self.states, strict=True)
         return [Written(file, target, state == REPLACED) for file, target, state in outputs if state]
 
 

@@ -37,6 +37,14 @@ def output_paths(images: Sequence[ImageFile], output: Path, suffix: str = ".png"
     return paths
 
 
+def pages_by_file(images: Sequence[ImageFile]) -> list[list[int]]:
+    """The positions of each file's pages."""
+    groups = defaultdict(list)
+    for position, image in enumerate(images):
+        groups[image.location].append(position)
+    return list(groups.values())
+
+
 def stem_of(image: ImageFile) -> str:
     """The image's relative path without its suffix."""
     stem, _, suffix = image.relative.rpartition(".")
