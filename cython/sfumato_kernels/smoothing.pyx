@@ -16,7 +16,7 @@ cdef inline void add_pair(float* sums, const sample_t* a, const sample_t* b, flo
 
 def smooth(
     const sample_t[:, ::1] image, Py_ssize_t channels, const float[::1] weights, sample_t[:, ::1] out,
-    Py_ssize_t top, Py_ssize_t bottom,
+    Py_ssize_t top, Py_ssize_t bottom, float ceiling=1,
 ):
     cdef Py_ssize_t height = image.shape[0], count = image.shape[1], radius = weights.shape[0] - 1
     if (out.shape[0], out.shape[1]) != (height, count) or not 0 <= top <= bottom <= height:
@@ -46,7 +46,7 @@ def smooth(
                 add_pair[float](across, down - k * channels, down + k * channels, weights[k], count)
             for x in range(count):
                 if sample_t is float:
-                    result[x] = across[x] if across[x] < 1 else 1
+                    result[x] = across[x] if across[x] < ceiling else ceiling
                 else:
                     result[x] = <sample_t><int>(across[x] + <float>0.5)
 

@@ -82,11 +82,11 @@ from .images.arrays import as_image as as_image
 from .images.convert import to_float as to_float
 from .images.convert import to_grey as to_grey
 from .images.convert import to_uint8 as to_uint8
+from .images.facts import described_like as described_like
+from .images.facts import stored_numbers as stored_numbers
 from .images.finding import ImageFile as ImageFile
-from .images.levels import described_like as described_like
 from .images.levels import levels_of as levels_of
 from .images.levels import shared_levels as shared_levels
-from .images.levels import stored_numbers as stored_numbers
 from .images.levels import with_levels as with_levels
 from .images.no_data import missing_pixels as missing_pixels
 from .images.reading import read_image as read_image

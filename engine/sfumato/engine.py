@@ -20,6 +20,7 @@ from sfumato.errors import UsageError
 from sfumato.fuzzy import formats
 from sfumato.fuzzy.library import Library, default_library
 from sfumato.images.arrays import Image, ValueRange, as_image
+from sfumato.images.facts import pixel_size_of, with_pixel_size
 from sfumato.images.formats import version_of
 from sfumato.registry.hooks import Role
 from sfumato.registry.registry import Registry
@@ -189,8 +190,10 @@ class Engine:
         configured = self.detector(detector, **parameters)
         edges = _edge_buffer(pixels, dtype, out)
         configured.fill_map(pixels, edges, thread_count(threads, edges.size))
-        if out is None or out is edges:
-            return edges
+        if out is None:
+            return edges if type(pixels) is np.ndarray else with_pixel_size(edges, pixel_size_of(pixels))
+        if out is edges:
+            return out
         out[...] = edges
         return out
 
@@ -221,6 +224,7 @@ class Engine:
         if len(images) < sum(port.required for port in signature_of(type(component)).ports):
             raise UsageError(f"the step {step!r} needs more images; give them after its name")
         result = apply_step(component, images, threads=thread_count(threads, math.prod(images[0].shape[:2])))
+        result = as_image(result)
         return result.copy() if np.may_share_memory(result, images[0]) else result
 
 

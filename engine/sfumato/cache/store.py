@@ -18,7 +18,7 @@ from sfumato.cache.index import Index
 from sfumato.errors import InputError, UsageError
 from sfumato.files import is_abandoned, remove_abandoned, replacing, temporary_name
 from sfumato.images.arrays import Image
-from sfumato.images.levels import Facts, described, facts_of
+from sfumato.images.facts import Facts, described, facts_of
 
 FORMAT = "sfumato-cache-1"
 KINDS = ("images", "previews", "copies", "results", "attempts")
@@ -110,7 +110,7 @@ class Cache:
             os.utime(path := self.path("images", key))
             with Path(path).open("rb") as file:
                 pixels, facts = np.load(file, allow_pickle=False), file.read()
-            return described(pixels, *msgspec.json.decode(facts, type=Facts))
+            return described(pixels, msgspec.json.decode(facts, type=Facts))
         except (OSError, ValueError, EOFError, msgspec.DecodeError):
             return None
 

@@ -7,8 +7,10 @@ from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import ImageStep
 from sfumato.contracts.tileable import Statistics
 from sfumato.errors import InputError, PluginError
-from sfumato.images.arrays import Image, as_image
-from sfumato.images.levels import FULL, described_like, facts_of, in_units_of, with_levels
+from sfumato.images.arrays import Image, as_result, named
+from sfumato.images.channels import RGB
+from sfumato.images.facts import Facts, described_like, facts_of, redescribed
+from sfumato.images.levels import FULL, in_units_of, with_levels
 from sfumato.images.no_data import emptied, missing_pixels
 
 EVERYTHING = (slice(None), slice(None))
@@ -31,14 +33,28 @@ def apply_step(
     offered = {"name": name, "threads": threads, "statistics": statistics}
     result = step.apply(seen, *others, **{extra: offered[extra] for extra in wanted})
     try:
-        result = as_image(result)
+        result = as_result(result)
     except InputError as error:
         raise PluginError(f"{type(step).__name__}.apply did not return an image: {error}") from None
-    if step.needs_full_range and result.dtype == seen.dtype == np.uint16:
+    own = facts_of(result)
+    if step.needs_full_range and result.dtype == seen.dtype != np.uint8:
         result = in_units_of(first, seen, result)
-    elif result.dtype == np.uint16 and facts_of(first)[0] == FULL and not facts_of(result)[0]:
+    elif result.dtype == np.uint16 and facts_of(first).levels == FULL and not own.levels:
         result = described_like(result, first)  # A picture that a step has darkened stays dark.
+    result = _laid_out_like(first, step, result, own)
     return result if missing is None else _emptied(step, result, missing)
+
+
+def _laid_out_like(image: Image, step: ImageStep, result: Image, own: Facts) -> Image:
+    """The result with the image's names and pixel size, unless the step gave it its ``own``."""
+    before, names, size = facts_of(image), own.channels, own.pixel_size
+    if names is None and result.shape[2:] == image.shape[2:]:
+        names = before.channels
+    if before.pixel_size and size in (None, before.pixel_size):
+        _, _, width, height, across, down = step.window(*image.shape[1::-1])
+        if result.shape[:2] == (down, across):
+            size = before.pixel_size.scaled(width / across, height / down)
+    return named(redescribed(result, channels=None if names == RGB else names, pixel_size=size))
 
 
 def _emptied(step: ImageStep, result: Image, missing: NDArray[np.bool_]) -> Image:

@@ -44,6 +44,10 @@ class Detector(Tileable):
     rounds_from_float: ClassVar[bool] = False
     """Whether its own ``detect_into`` gets uint8 by ``to_uint8``, so a graph need not run it for both."""
 
+    @property
+    def any_channels(self) -> bool:
+        return False
+
     def detect(self, image: NDArray[np.float32]) -> NDArray[Any]:
         """The ``[H, W]`` edge map, in 0..1, of an image in 0..1. Must leave ``image`` unchanged."""
         raise PluginError(f"{type(self).__name__} must define detect(self, image)")
@@ -70,7 +74,8 @@ class Detector(Tileable):
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
         """``detect_into`` for an image as it was read, of any levels and with any pixels missing."""
-        if type(image) is np.ndarray and image.itemsize != 2:  # On a small image, every call shows.
+        # On a small image, every call shows. All but 0..1 floats and 8-bit grey and RGB come with facts.
+        if type(image) is np.ndarray and image.itemsize != 2:
             self.detect_into(image, out, threads, statistics)
             return
         missing = missing_pixels(image)

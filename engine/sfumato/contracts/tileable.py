@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.component import Component
-from sfumato.errors import PluginError
-from sfumato.images.arrays import Image
+from sfumato.errors import InputError, PluginError
+from sfumato.images.arrays import Image, is_labels
+from sfumato.images.channels import check_grey_or_colour
 from sfumato.images.levels import full_range, with_levels
 from sfumato.images.no_data import filled
 
@@ -18,10 +19,15 @@ Region = tuple[slice, slice]
 
 class Tileable(Component):
     needs_full_range: ClassVar[bool] = False
-    """Whether its first image, if uint16, is to come with black at 0 and white at 65535, whatever its levels.
+    """Whether its first image is to come with black at 0 and white at 255, 65535 or 1, whatever its levels.
 
-    A uint16 result is then brought back to the image's own numbers.
+    A result of the same type is then brought back to the image's own numbers. Label images are refused.
     """
+
+    @property
+    def any_channels(self) -> bool:
+        """Whether its first image may have any channels. If not, all but grey and RGB are refused."""
+        return True
 
     @property
     def halo(self) -> int | None:
@@ -34,13 +40,19 @@ class Tileable(Component):
         return 1
 
     @property
-    def usual_levels(self) -> Sequence[int] | None:
-        """The black and white of the uint16 images that it was trained on; see ``with_levels``."""
+    def usual_levels(self) -> Sequence[float] | None:
+        """The black and white of the images that it was trained on; see ``with_levels``."""
         return None
 
     @final
     def as_seen(self, image: Image, missing: NDArray[np.bool_] | None) -> Image:
         """The image as this plugin's methods are given it. No missing pixel can leak into a neighbour."""
+        if not self.any_channels:
+            check_grey_or_colour(image, type(self).__name__)
+        if self.needs_full_range and is_labels(image):
+            raise InputError(
+                f"{type(self).__name__} takes brightness, not a label image; threshold makes a mask of that"
+            )
         image = with_levels(image, self.usual_levels)
         if missing is not None and self.halo != 0:
             image = filled(image, missing)

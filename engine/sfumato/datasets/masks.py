@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from sfumato.datasets.dataset import Dataset, LoadOptions, Shape
 from sfumato.errors import InputError
+from sfumato.images.facts import stored_numbers
 from sfumato.images.finding import ImageFile
-from sfumato.images.levels import stored_numbers
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.reading import opened
 from sfumato.progress import tracked

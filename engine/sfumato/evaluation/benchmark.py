@@ -15,6 +15,7 @@ from sfumato.evaluation.matching import count_matches, edge_agreement, thinned_m
 from sfumato.evaluation.suppression import faded, suppress_non_maxima
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.convert import to_grey
+from sfumato.images.levels import has_own_units
 
 MAX_THRESHOLDS = 999
 # A map with more than this share at its brightest is a white ground, wherever its lines lie.
@@ -112,6 +113,11 @@ class EdgeBenchmark(BenchmarkSettings):
 
 def _edge_map(edges: Any) -> Image:
     image = to_grey(as_image(edges))
+    if has_own_units(image):  # Each map would be scored on a scale of its own.
+        raise InputError(
+            f"the edge map runs from {image.min():g} to {image.max():g}, outside 0..1; give the values of "
+            "black and white with value_range=(LOW, HIGH) or --value-range LOW HIGH"
+        )
     # A binary map is often saved as 0 and 1.
     return image.astype(np.float32) if image.dtype.kind == "u" and image.max() == 1 else image
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import PIL.Image
 
 from sfumato.cache.digests import key_of, stamp_of
@@ -17,6 +18,7 @@ from sfumato.execution.stage import Stage
 from sfumato.files import replacing
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.finding import ImageFile
+from sfumato.images.levels import with_levels
 from sfumato.images.limits import DEFAULT_MAX_PIXELS, DEFAULT_TILE_PIXELS
 from sfumato.images.sheets import thumbnail
 from sfumato.images.source_file import SourceFile
@@ -51,6 +53,10 @@ class Picture(NamedTuple):
     """That of a source file when its digest was taken."""
     preview_key: bytes = b""
     """Set only for the 8-bit form of an edge map."""
+
+    @property
+    def is_edge_map(self) -> bool:
+        return isinstance(self.maker, Stage) and isinstance(self.maker.component, Detector)
 
     def in_eight_bits(self) -> "Picture":
         if isinstance(self.maker, Stage) and self.maker.has_eight_bit_form:
@@ -102,6 +108,8 @@ class Evaluation:
         if picture.key not in self._held:
             try:
                 image = self._obtain(picture)
+                if image.dtype == np.float32 and not picture.is_edge_map:
+                    image = with_levels(image)
                 if picture.previewed:
                     self.save_preview(picture, image)
                 self._held[picture.key] = image

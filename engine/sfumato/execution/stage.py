@@ -15,6 +15,7 @@ from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
+from sfumato.images.facts import pixel_size_of, with_pixel_size
 from sfumato.images.no_data import missing_pixels
 from sfumato.registry.entry import describe_failure
 from sfumato.threads import thread_count
@@ -80,7 +81,7 @@ class Stage:
         if isinstance(component, Detector):
             edges = np.empty(shape, np.uint8 if eight_bit else np.float32)
             component.fill_map(images[0], edges, threads, statistics)
-            return edges
+            return with_pixel_size(edges, pixel_size_of(images[0]))
         return apply_step(component, images, name, threads, statistics)
 
     def measure(self, tile: Image, region: Region, threads: int) -> Statistics | None:

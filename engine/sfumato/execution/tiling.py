@@ -13,9 +13,9 @@ from sfumato.execution.pictures import PREVIEW_SIDE, Evaluation, Picture, Readin
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image
 from sfumato.images.bands import TiffBands
-from sfumato.images.convert import to_uint8
+from sfumato.images.facts import Facts, described, facts_of
 from sfumato.images.finding import ImageFile
-from sfumato.images.levels import Levels, decide_levels, described, facts_of
+from sfumato.images.levels import Levels, decide_levels, settled
 from sfumato.threads import thread_count
 
 _TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
@@ -30,7 +30,7 @@ class Tiling:
         self._statistics: dict[bytes, Statistics | None] = {}
         self._with_missing_pixels: set[bytes] = set()
         self._levels: dict[bytes, tuple[Levels, bool]] = {}
-        self._sketches: dict[bytes, tuple[Picture, dict[int, Image]]] = {}
+        self._sketches: dict[bytes, tuple[Picture, Facts, dict[int, Image]]] = {}
 
     def is_large(self, picture: Picture) -> bool:
         height, width = self.shape(picture)
@@ -45,8 +45,9 @@ class Tiling:
     def bands(self, picture: Picture) -> Iterator[Image]:
         for top, bottom in self._spans(picture):
             yield self._rows(picture, top, bottom)
-        for part, lines in self._sketches.values():
-            self._evaluation.save_preview(part, np.stack([lines[row] for row in sorted(lines)]))
+        for part, facts, lines in self._sketches.values():
+            sketch = np.stack([lines[row] for row in sorted(lines)])
+            self._evaluation.save_preview(part, described(sketch, facts))
 
     def _spans(self, picture: Picture) -> list[tuple[int, int]]:
         height, width = self.shape(picture)
@@ -86,19 +87,17 @@ class Tiling:
     def _rows(self, picture: Picture, top: int, bottom: int) -> Image:
         """With the levels of the whole picture."""
         rows = self._bare_rows(picture, top, bottom)
-        levels, _, no_data, signed = facts_of(rows)
-        if rows.dtype == np.uint16 and levels is None:
+        levels, _, no_data, *_ = facts_of(rows)
+        if rows.dtype in (np.uint16, np.float32) and levels is None and not picture.is_edge_map:
             if picture.key not in self._levels:
                 file, spans = self._file(picture), self._spans(picture)
                 bands = (self._bare_rows(picture, *span) for span in spans)
                 self._levels[picture.key] = decide_levels(bands, file.claimed if file else None, no_data)
-            rows = described(rows, *self._levels[picture.key], no_data, signed)
+            rows = settled(rows, *self._levels[picture.key])
         if picture.previewed and (self._is_local(picture) or self._file(picture)):
             step = max(1, max(self.shape(picture)) // (2 * PREVIEW_SIDE))
-            lines = self._sketches.setdefault(picture.key, (picture, {}))[1]
-            lines.update(
-                {y: to_uint8(rows[y - top, ::step]).copy() for y in range(top + -top % step, bottom, step)}
-            )
+            lines = self._sketches.setdefault(picture.key, (picture, facts_of(rows), {}))[2]
+            lines.update({y: np.array(rows[y - top, ::step]) for y in range(top + -top % step, bottom, step)})
         return rows
 
     def _bare_rows(self, picture: Picture, top: int, bottom: int) -> Image:

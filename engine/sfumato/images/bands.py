@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sfumato.images.arrays import Image, ValueRange
-from sfumato.images.levels import described_like
+from sfumato.images.facts import described, facts_of
 from sfumato.images.no_data import holding
 from sfumato.images.reading import opened
 
@@ -45,7 +45,7 @@ class TiffBands:
         for start in range(self._end if self._held else top - top % self._unit, bottom, self._unit):
             self._held.append((start, self._read(range(start, min(start + self._unit, self._height)))))
         pieces = [piece[max(top - start, 0) : max(bottom - start, 0)] for start, piece in self._held]
-        return described_like(np.concatenate(pieces), pieces[0])
+        return described(np.concatenate(pieces), facts_of(pieces[0]))
 
     def _finds_no_data(self) -> bool:
         bands = (

@@ -5,7 +5,9 @@ import PIL.Image
 from numpy.typing import DTypeLike, NDArray
 
 from sfumato.images.arrays import Image
-from sfumato.images.levels import FULL, described, described_like, levels_of, redescribed, spread
+from sfumato.images.channels import check_grey_or_colour
+from sfumato.images.facts import described, described_like, facts_of, redescribed
+from sfumato.images.levels import FULL, UNIT, levels_of, spread
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, emptied, missing_pixels
 
 GREY_WEIGHTS = (19595, 38470, 7471)
@@ -22,11 +24,11 @@ def to_grey(image: Image) -> Image:
     """
     if image.ndim == 2:
         return image
+    check_grey_or_colour(image, "the conversion to grey")
     if image.dtype == np.uint8:
         return described_like(np.asarray(PIL.Image.fromarray(image).convert("L")), image)
-    grey = image @ (np.array(GREY_WEIGHTS, np.float32) / 65536)
-    grey = np.minimum(grey, 1) if image.dtype == np.float32 else np.rint(grey).astype(image.dtype)
-    return described_like(grey, image)
+    grey = np.asarray(image) @ (np.array(GREY_WEIGHTS, np.float32) / 65536)
+    return described_like(grey if image.dtype == np.float32 else np.rint(grey).astype(image.dtype), image)
 
 
 def to_float(image: Image) -> NDArray[np.float32]:
@@ -35,12 +37,13 @@ def to_float(image: Image) -> NDArray[np.float32]:
     >>> to_float(np.array([[0, 51, 255]], np.uint8))
     array([[0. , 0.2, 1. ]], dtype=float32)
     """
-    if image.dtype == np.float32:
+    if image.dtype == np.uint8:
+        scaled: NDArray[np.float32] = np.divide(image, 255, dtype=np.float32)
+        return scaled
+    levels = levels_of(image)
+    if image.dtype == np.float32 and levels == UNIT:
         return image
-    if image.dtype == np.uint16:
-        return spread(image, levels_of(image), np.float32)
-    scaled: NDArray[np.float32] = np.divide(image, np.iinfo(image.dtype).max, dtype=np.float32)
-    return scaled
+    return described(spread(image, levels, np.float32), facts_of(image).of_layout)
 
 
 def to_type(image: Image, dtype: DTypeLike) -> Image:
@@ -52,9 +55,9 @@ def to_type(image: Image, dtype: DTypeLike) -> Image:
     if image.dtype == dtype:
         return image
     if np.dtype(dtype) == np.uint16:
-        converted = described(np.rint(to_float(image) * 65535).astype(np.uint16), FULL, stated=True)
+        converted = redescribed(np.rint(to_float(image) * 65535).astype(np.uint16), levels=FULL, stated=True)
     else:
-        converted = np.asarray(to_uint8(image) if np.dtype(dtype) == np.uint8 else to_float(image))
+        converted = to_uint8(image) if np.dtype(dtype) == np.uint8 else to_float(image)
     if (missing := missing_pixels(image)) is None:
         return converted
     no_data = NO_DATA_IN_FLOATS if converted.dtype == np.float32 else 0
@@ -70,5 +73,5 @@ def to_uint8(image: Image) -> NDArray[np.uint8]:
     if image.dtype == np.uint8:
         return image
     if image.dtype == np.uint16:
-        return spread(image, levels_of(image), np.uint8)
+        return described(spread(image, levels_of(image), np.uint8), facts_of(image).of_layout)
     return (to_float(image) * 255 + 0.5).astype(np.uint8)

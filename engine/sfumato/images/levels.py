@@ -1,4 +1,4 @@
-"""Which stored numbers are black and white. Cameras put 10, 12 or 14 bits in 16, at times above an offset.
+"""Which stored numbers are black and white. Cameras put 10, 12 or 14 bits in 16, and floats have any unit.
 
 Levels are decided once for an image or a data set, and then travel with its pixels, so that a band or a tile
 never decides for itself. They say how to look at the numbers, and do not change them.
@@ -7,12 +7,17 @@ never decides for itself. They say how to look at the numbers, and do not change
 import re
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-SIGNED_ZERO = 32768
+from sfumato.errors import InputError
+from sfumato.images.facts import SIGNED_ZERO, described, described_like, facts_of, redescribed
+from sfumato.images.facts import Levels as Levels
+from sfumato.images.ranges import ROUNDING_ERROR, in_unit_range
+
 _TOP = 65535
 _BAND_PIXELS = 1 << 17
 _ROUGHNESS_COLUMNS = 64
@@ -23,119 +28,35 @@ _SPAN_OF_NOISE = 4.5
 _RANGE_THAT_CALMS_NOISE = 100
 _RANGE_THAT_HIDES_NOISE = 1024
 
-
-class Levels(NamedTuple):
-    """The stored numbers that stand for black and for white.
-
-    >>> levels_of(np.zeros((2, 2), np.uint8))
-    Levels(black=0, white=255)
-    """
-
-    black: int
-    white: int
-
-
 FULL = Levels(0, _TOP)
-
-
-class Facts(NamedTuple):
-    """What is known of an image besides its pixels."""
-
-    levels: Levels | None = None
-    stated: bool = False
-    """Whether the file gave the levels."""
-    no_data: float | None = None
-    """The value of the pixels at which nothing was measured."""
-    signed: bool = False
-    """Whether the file holds int16, each 32768 below its pixel."""
-
-
-class Described(np.ndarray[Any, Any]):
-    """Pixels with their facts. Slices and copies keep those, and arithmetic gives plain arrays."""
-
-    facts = Facts()
-
-    def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, Described) and source.dtype == self.dtype:
-            self.__dict__.update(source.__dict__)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        if isinstance(array, Described):  # It was changed in place.
-            array.__dict__.clear()
-        return array[()] if return_scalar else array
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        result = super().__array_function__(function, types, args, kwargs)
-        # These start a mask or a label image, which has nothing of the picture's units.
-        return np.asarray(result) if function in (np.zeros_like, np.ones_like, np.full_like) else result
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return described, (np.asarray(self), *facts_of(self))
-
-
-def described(
-    image: NDArray[Any],
-    levels: Levels | None,
-    stated: bool = False,
-    no_data: float | None = None,
-    signed: bool = False,
-) -> NDArray[Any]:
-    """A view of the pixels that carries these facts."""
-    if levels is None and no_data is None and not signed:
-        return np.asarray(image)
-    view = image.view(Described)
-    view.facts = Facts(levels, stated, no_data, signed)
-    return view
-
-
-def facts_of(image: NDArray[Any]) -> Facts:
-    return image.facts if isinstance(image, Described) else Described.facts
-
-
-def redescribed(image: NDArray[Any], **changes: Any) -> NDArray[Any]:
-    return described(image, *facts_of(image)._replace(**changes))
-
-
-def stored_numbers(image: NDArray[Any]) -> NDArray[Any]:
-    """The pixels as their file has them. Only those of a signed 16-bit file differ: they come as int16.
-
-    >>> stored_numbers(np.array([[0, 4095]], np.uint16)).tolist()
-    [[0, 4095]]
-    """
-    pixels = np.asarray(image)
-    return (pixels ^ np.uint16(SIGNED_ZERO)).view(np.int16) if facts_of(image).signed else pixels
-
-
-def described_like(image: NDArray[Any], source: NDArray[Any]) -> NDArray[Any]:
-    """``image``, which a filter made from ``source``, with the same levels and no-data value.
-
-    >>> scan = with_levels(np.array([[0, 1000, 4000]], np.uint16), (0, 4095))
-    >>> levels_of(described_like(np.array([[0, 10, 40]], np.uint16), scan))
-    Levels(black=0, white=4095)
-    """
-    return described(image, *facts_of(source)) if image.dtype == source.dtype else image
+UNIT = Levels(0, 1)
+LABELS_SOFTWARE = "Sfumato, labels"
 
 
 def levels_of(image: NDArray[Any]) -> Levels:
-    """Black and white: 0 and 255 in uint8, 0 and 1 in floats, and in uint16 what its file or its values say.
+    """Black and white: 0 and 255 in uint8, 0 and 1 in floats within those, or else what file or values say.
 
     >>> levels_of(np.arange(100, 4190, dtype=np.uint16)[np.newaxis])
     Levels(black=100, white=4195)
     """
-    if image.dtype != np.uint16:
-        return Levels(0, 255 if image.dtype == np.uint8 else 1)
-    levels, _, no_data, _ = facts_of(image)
+    if image.dtype == np.int32:
+        raise InputError("a label image numbers objects and has no brightness; threshold makes a mask of it")
+    if image.dtype not in (np.uint16, np.float32):
+        return Levels(0, 255) if image.dtype == np.uint8 else UNIT
+    levels, _, no_data, *_ = facts_of(image)
     if levels:
         return levels
-    if image.ndim != 2 and image.shape[2:] != (3,):  # Not an image, but a network's input or a batch.
-        return FULL
+    if image.ndim not in (2, 3):  # Not an image, but a network's input or a batch.
+        return FULL if image.dtype == np.uint16 else UNIT
+    if image.dtype == np.float32:
+        return UNIT if in_unit_range(image) else decide_levels([image], no_data=no_data)[0]
     # A few rows are enough to show that a picture fills its 16 bits.
     if no_data is None and image.size > _BAND_PIXELS and _usage(image[:: len(image) // 8 + 1], None).is_full:
         return FULL
     return decide_levels([image], no_data=no_data)[0]
 
 
-def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDArray[Any]:
+def with_levels(image: NDArray[Any], usual: Iterable[float] | None = None) -> NDArray[Any]:
     """A view of the image whose levels are settled, for it and for any part of it.
 
     ``usual`` are a data set's, from ``shared_levels``. They yield to a file that states its own, and to an
@@ -145,18 +66,34 @@ def with_levels(image: NDArray[Any], usual: Iterable[int] | None = None) -> NDAr
     >>> levels_of(scan[:, :100])
     Levels(black=0, white=4095)
     """
-    if image.dtype != np.uint16:
+    if image.dtype not in (np.uint16, np.float32):
         return image
     levels = levels_of(image)
-    if usual is not None and not facts_of(image).stated:
+    if usual is not None and levels != UNIT and not facts_of(image).stated:
         black, white = usual
         if black < levels.white <= 2 * white + 1:
             levels = Levels(black, white)
-    return redescribed(image, levels=levels)
+    return settled(image, levels, facts_of(image).stated)
+
+
+def settled(image: NDArray[Any], levels: Levels, stated: bool) -> NDArray[Any]:
+    """The image, or a band of it, with the levels that were decided for it. Floats in 0..1 carry none."""
+    if levels != UNIT:
+        return redescribed(image, levels=levels, stated=stated)
+    return image if in_unit_range(image) else described_like(image.clip(0, 1), image)
+
+
+def has_own_units(image: NDArray[Any]) -> bool:
+    """Whether it holds floats that do not run from 0 to 1, such as heights.
+
+    >>> has_own_units(np.array([[-3.5, 812.25]], np.float32))
+    True
+    """
+    return image.dtype == np.float32 and levels_of(image) != UNIT
 
 
 def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
-    """One black and white for a data set, so that a dim image stays dim. None if it has no uint16 image.
+    """One black and white for a data set, so that a dim image stays dim. None if all are uint8 or in 0..1.
 
     >>> dim, bright = np.arange(200, dtype=np.uint16), np.arange(4000, dtype=np.uint16)
     >>> shared_levels([dim[np.newaxis], bright[np.newaxis]])
@@ -165,12 +102,14 @@ def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
     found: set[Levels] = set()
     usage = None
     for image in images:
-        levels, stated, no_data, _ = facts_of(image)
+        levels, stated, no_data, *_ = facts_of(image)
         if levels and stated:
             found.add(levels)
         elif image.dtype == np.uint16:
             own = reduce(_Usage.merged, _usages([image], no_data))
             usage = usage.merged(own) if usage else own
+        elif has_own_units(image):
+            found.add(levels_of(image))
     if usage:
         found.add(usage.levels)
     if not found:
@@ -181,10 +120,14 @@ def shared_levels(images: Iterable[NDArray[Any]]) -> Levels | None:
 def decide_levels(
     bands: Iterable[NDArray[Any]], claimed: Levels | None = None, no_data: float | None = None
 ) -> tuple[Levels, bool]:
-    """The levels of a uint16 image that comes as bands of rows, and whether they are those it claims."""
+    """The levels of an image that comes as bands of rows, and whether they are those it claims."""
     if claimed == FULL:
         return FULL, True
-    usages = _usages(bands, no_data)
+    bands = iter(bands)
+    first = next(bands)
+    usages = _usages(chain([first], bands), no_data)
+    if first.dtype == np.float32:
+        return reduce(_Usage.merged, usages).of_floats, False
     usage = next(usages)
     while not usage.is_full and (more := next(usages, None)):
         usage = usage.merged(more)
@@ -204,6 +147,8 @@ def as_claimed(image: NDArray[Any], claimed: Levels | None) -> NDArray[Any]:
 def software_name(image: NDArray[Any]) -> str | None:
     """For a file's Software field, since no standard field can say that all 16 bits are meant."""
     levels, stated, *_ = facts_of(image)
+    if image.dtype == np.int32:
+        return LABELS_SOFTWARE
     return "Sfumato, levels {} to {}".format(*levels) if levels and stated else None
 
 
@@ -213,20 +158,23 @@ def levels_in(software: object) -> Levels | None:
 
 
 def full_range(image: NDArray[Any]) -> NDArray[Any]:
-    """The image in its own type, with black at 0 and white at the type's top. May return its argument.
+    """The image in its own type, with black at 0 and white at 255, 65535 or 1. May return its argument.
 
     >>> full_range(with_levels(np.array([[0, 4095]], np.uint16), (0, 4095))).tolist()
     [[0, 65535]]
     """
-    if image.dtype != np.uint16:
+    if image.dtype == np.uint8:
         return image
-    levels = levels_of(image)
-    return described(image if levels == FULL else spread(image, levels, np.uint16), FULL, stated=True)
+    levels, layout = levels_of(image), facts_of(image).of_layout
+    if image.dtype == np.float32:
+        return image if levels == UNIT else described(spread(image, levels, np.float32), layout)
+    pixels = image if levels == FULL else spread(image, levels, np.uint16)
+    return described(pixels, layout._replace(levels=FULL, stated=True))
 
 
 def spread(image: NDArray[Any], levels: Levels, dtype: type) -> NDArray[Any]:
-    """uint16 pixels as uint8, uint16 or float32 from black to white. Those beyond are clipped."""
-    black, white = levels
+    """Pixels as uint8, uint16 or float32 from black to white. Those beyond are clipped."""
+    black, white = np.float32(levels.black), np.float32(levels.white)
     pixels, scratch = np.ravel(np.asarray(image)), np.empty(min(image.size, _BAND_PIXELS), np.float32)
     result: NDArray[Any] = np.empty(image.size, dtype)
     for rows in _band_slices(pixels):
@@ -245,8 +193,11 @@ def spread(image: NDArray[Any], levels: Levels, dtype: type) -> NDArray[Any]:
 def in_units_of(source: NDArray[Any], before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
     """What a filter made of ``before``, the full range of ``source``, in the source's own numbers."""
     black, white = levels = levels_of(source)
-    if levels != FULL:
-        numbers = np.rint(np.linspace(black, white, _TOP + 1)).astype(np.uint16)[after]
+    if levels not in (FULL, UNIT):
+        if after.dtype == np.float32:
+            numbers = after * np.float32(white - black) + np.float32(black)
+        else:
+            numbers = np.rint(np.linspace(black, white, _TOP + 1)).astype(np.uint16)[after]
         # A pixel that the filter left alone keeps its number, even beyond white.
         after = np.where(after == before, source, numbers) if after.shape == before.shape else numbers
     return described_like(after, source)
@@ -255,16 +206,18 @@ def in_units_of(source: NDArray[Any], before: NDArray[Any], after: NDArray[Any])
 class _Usage(NamedTuple):
     """The values in use. It is found row by row, so it does not depend on how an image is cut in bands."""
 
-    least: int
-    most: int
-    low: int
-    high: int
+    least: Any
+    most: Any
+    low: Any
+    high: Any
     """The extremes that three pixels side by side reach, which leaves out dead and hot pixels."""
     widened: bool
     """Whether every value is an 8-bit one times 257."""
     differences: NDArray[np.intp]
     """How often each difference occurs between pixels that are two apart."""
     signed: bool
+    whole: bool = True
+    """Whether every value is a whole number."""
 
     def merged(self, other: "_Usage") -> "_Usage":
         return _Usage(
@@ -275,6 +228,7 @@ class _Usage(NamedTuple):
             self.widened and other.widened,
             self.differences + other.differences,
             self.signed and other.signed,
+            self.whole and other.whole,
         )
 
     @property
@@ -310,6 +264,20 @@ class _Usage(NamedTuple):
             return Levels(0, self.most)
         # A blank frame: its faint noise must not be stretched into a picture.
         return Levels(0, _depth_for(max(self.most, _RANGE_THAT_HIDES_NOISE * roughness)))
+
+    @property
+    def of_floats(self) -> Levels:
+        least, most, low, high = self[:4]
+        if least >= -ROUNDING_ERROR and most <= 1 + ROUNDING_ERROR:
+            return UNIT
+        offset = SIGNED_ZERO if least < 0 else 0
+        if self.whole and 0 <= least + offset <= most + offset <= _TOP:  # As the same numbers do in 16 bits.
+            least, most, low, high = (int(np.clip(value + offset, 0, _TOP)) for value in self[:4])
+            black, white = _Usage(least, most, low, high, False, self.differences, False).levels
+            return Levels(black - offset, white - offset)
+        if 0 < 2 * (high - low) < most - least:  # Stray pixels must not cost the picture its contrast.
+            return Levels(low, high)
+        return Levels(least, most) if least < most else Levels(min(least, 0), max(most, 0))
 
     def _of_a_picture(self) -> Levels:
         (black, white), of_runs = _holding(self.least, self.most), _holding(self.low, self.high)
@@ -364,13 +332,17 @@ def _usage(band: NDArray[Any], no_data: float | None) -> _Usage:
         whole = measured[runs[0]] & measured[runs[1]] & measured[runs[2]]
         darkest, brightest, differences = darkest[whole], brightest[whole], differences[whole[columns]]
         band = band[measured]
-    most = int(band.max(initial=0))
+    is_float = band.dtype.kind == "f"
+    bottom, top = (-np.inf, np.inf) if is_float else (0, _TOP)
+    most = band.max(initial=bottom).item()
+    steps = differences.clip(0, _ROUGHEST).astype(np.uint16, copy=False)
     return _Usage(
-        int(band.min(initial=_TOP)),
+        band.min(initial=top).item(),
         most,
-        int(brightest.min(initial=_TOP)),
-        int(darkest.max(initial=0)),
-        most % 257 == 0 and np.array_equal(band >> 8, band & 255),
-        np.bincount(differences.clip(0, _ROUGHEST).ravel(), minlength=_ROUGHEST + 1),
+        brightest.min(initial=top).item(),
+        darkest.max(initial=bottom).item(),
+        not is_float and most % 257 == 0 and np.array_equal(band >> 8, band & 255),
+        np.bincount(steps.ravel(), minlength=_ROUGHEST + 1),
         signed,
+        not is_float or np.array_equal(band, np.rint(band)),
     )

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.images.levels import described_like, facts_of
+from sfumato.images.facts import described_like, facts_of
 
 NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
-"""Stands in for a file's own value, such as NaN or -9999, which an image in 0..1 cannot hold."""
+"""Stands in for a file's own value, such as NaN or -9999, which would spoil every sum."""
 
 
 def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:

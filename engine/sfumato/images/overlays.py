@@ -1,4 +1,4 @@
-"""Classes in colour over their image."""
+"""Colours for what has none: channels, labels, and classes over their image."""
 
 import colorsys
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError
-from sfumato.images.arrays import Image, as_image
+from sfumato.images.arrays import Image, as_image, is_labels
+from sfumato.images.channels import is_grey_or_colour
 from sfumato.images.convert import to_uint8
 from sfumato.images.levels import with_levels
 
@@ -21,6 +22,27 @@ CLASS_COLOURS = np.array(
     ]
 ).astype(np.uint8)
 _BAND_PIXELS = 1 << 20
+# Green and magenta add up to white, and every reader can tell them apart.
+_CHANNEL_COLOURS = {2: [(1, 0, 1), (0, 1, 0)], 3: [(1, 0, 0), (0, 1, 0), (0, 0, 1)]}
+
+
+def to_picture(image: Image) -> NDArray[np.uint8]:
+    """Any image as uint8 grey or RGB, to look at. Each label and each channel gets a colour.
+
+    >>> to_picture(sfumato.images.as_labels([[0, 1]])).tolist()
+    [[[0, 0, 0], [255, 0, 0]]]
+    """
+    if is_labels(image):
+        numbers = np.asarray(image)
+        colours: NDArray[np.uint8] = CLASS_COLOURS[1 + (numbers - 1) % 254]
+        colours[numbers == 0] = 0
+        return colours
+    if is_grey_or_colour(image):
+        return np.asarray(to_uint8(image))
+    count = image.shape[2]
+    hues = [colorsys.hsv_to_rgb(place / count, 1, 1) for place in range(count)]
+    weights = np.array(_CHANNEL_COLOURS.get(count, hues), np.float32)
+    return np.asarray(np.asarray(to_uint8(image)) @ (weights / weights.sum(axis=0)) + 0.5, np.uint8)
 
 
 def overlay_classes(image: Any, mask: Any, background: Any = 0, opacity: float = 0.45) -> NDArray[np.uint8]:
@@ -40,7 +62,7 @@ def overlay_classes(image: Any, mask: Any, background: Any = 0, opacity: float =
     result = np.empty((*image.shape[:2], 3), np.uint8)
     step = max(1, _BAND_PIXELS // image.shape[1])
     for rows in (slice(top, top + step) for top in range(0, len(image), step)):
-        result[rows], part = np.atleast_3d(to_uint8(image[rows])), mask[rows]
+        result[rows], part = np.atleast_3d(to_picture(image[rows])), mask[rows]
         marked = np.atleast_3d(part != background).any(axis=2)
         colours = part[marked] if part.ndim == 3 else CLASS_COLOURS[part[marked].astype(int) % 256]
         result[rows][marked] = _mixed(result[rows][marked], colours, opacity)

@@ -1,4 +1,4 @@
-"""Bringing samples of any numeric type to uint8, uint16 or float32 in 0..1, never by clipping or wrapping."""
+"""Bringing samples of any numeric type to uint8, uint16 or float32, never by clipping or wrapping."""
 
 import math
 from typing import Any
@@ -12,15 +12,18 @@ ValueRange = tuple[float, float]
 """The values that stand for black and white."""
 
 _ASK_FOR_RANGE = "give the values of black and white with value_range=(LOW, HIGH) or --value-range LOW HIGH"
+_NOT_FINITE = "the image holds NaN or infinite values; replace them, as np.nan_to_num does"
+# Sums and differences of such values still fit float32.
+_LARGEST = 1e36
 
 # Blurs and colour conversions overshoot by rounding error. This much is a fortieth of an 8-bit level.
-_ROUNDING_ERROR = 1e-4
+ROUNDING_ERROR = 1e-4
 _BITS_OF_ONE = 0x3F800000
 
 
 def in_unit_range(samples: NDArray[np.float32]) -> bool:
     """One pass, not two: as unsigned integers, the bits of negative numbers and of NaN exceed those of 1."""
-    return bool(samples.view(np.uint32).max() <= _BITS_OF_ONE)
+    return bool(np.asarray(samples).view(np.uint32).max(initial=0) <= _BITS_OF_ONE)
 
 
 def checked_range(value_range: Any) -> ValueRange:
@@ -44,14 +47,16 @@ def scaled(samples: NDArray[Any], value_range: ValueRange | None) -> NDArray[Any
         return samples.astype(f"u{samples.itemsize}", copy=False)
     low, high = float(samples.min()), float(samples.max())
     if not (math.isfinite(low) and math.isfinite(high)):
-        raise InputError("the image holds NaN or infinite values; replace them, as np.nan_to_num does")
-    slack = max(_ROUNDING_ERROR, float(np.finfo(samples.dtype).eps)) * (white - black) if kind == "f" else 0
+        raise InputError(_NOT_FINITE)
+    slack = max(ROUNDING_ERROR, float(np.finfo(samples.dtype).eps)) * (white - black) if kind == "f" else 0
     inside = black - slack <= low and high <= white + slack
-    if value_range is None and not (kind == "f" and inside):
-        problem = "outside 0..1" if kind == "f" else "and that type does not say which value is white"
+    if value_range is None and kind != "f":
         raise InputError(
-            f"{samples.dtype.name} values run from {low:g} to {high:g}, {problem}; {_ASK_FOR_RANGE}"
+            f"{samples.dtype.name} values run from {low:g} to {high:g}, and that type does not say which "
+            f"value is white; {_ASK_FOR_RANGE}. If they number objects, use sfumato.images.as_labels"
         )
+    if value_range is None and not inside:
+        return own_floats(samples)
     if not inside:
         raise InputError(
             f"values run from {low:g} to {high:g}, outside the given {black:g}..{white:g}; {_ASK_FOR_RANGE}"
@@ -61,6 +66,18 @@ def scaled(samples: NDArray[Any], value_range: ValueRange | None) -> NDArray[Any
         samples /= white - black
     unit = samples.astype(np.float32, copy=False)
     return unit if black <= low and high <= white else unit.clip(0, 1)
+
+
+def own_floats(samples: NDArray[Any]) -> NDArray[np.float32]:
+    """Floats in their own units."""
+    low, high = float(samples.min()), float(samples.max())
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise InputError(_NOT_FINITE)
+    if max(-low, high) > _LARGEST:
+        raise InputError(
+            f"values run from {low:g} to {high:g}, beyond ±{_LARGEST:g}; replace such marks of missing pixels"
+        )
+    return samples.astype(np.float32, copy=False)
 
 
 def stretched(samples: NDArray[Any], white: int) -> NDArray[Any]:

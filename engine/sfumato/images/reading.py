@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+import numpy as np
+
 from sfumato.errors import InputError, MissingExtraError, UsageError
 from sfumato.images.arrays import Image, ValueRange, as_ranged
 from sfumato.images.codecs.idx import IdxReader
 from sfumato.images.codecs.pillow import PillowReader
 from sfumato.images.codecs.pnm import PnmReader
 from sfumato.images.formats import identify
+from sfumato.images.levels import with_levels
 from sfumato.images.limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
 
 
@@ -59,6 +62,8 @@ def read_image(
         image = reader.read(int(page or 0), value_range, max_pixels)
     if value_range is not None:
         image = as_ranged(image)
+    if image.dtype == np.float32:
+        image = with_levels(image)
     return image if image.flags.writeable else image.copy()
 
 

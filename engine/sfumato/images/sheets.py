@@ -5,23 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 import PIL.Image
 
-from sfumato.images.arrays import Image
+from sfumato.images.arrays import Image, is_labels
+from sfumato.images.channels import is_grey_or_colour, select_channels, with_channels
 from sfumato.images.convert import to_uint8
 from sfumato.images.levels import with_levels
+from sfumato.images.overlays import to_picture
 
 _GAP = 6
 _CAPTION_HEIGHT = 22
 
 
 def thumbnail(image: Image, side: int) -> Image:
-    """The image in uint8, shrunk to fit a square if it is larger.
+    """The image as uint8 grey or RGB, shrunk to fit a square if it is larger.
 
     >>> thumbnail(np.zeros((100, 200), np.float32), side=50).shape
     (25, 50)
     """
     step = max(1, max(image.shape[:2]) // (4 * side))
-    picture = PIL.Image.fromarray(to_uint8(with_levels(image)[::step, ::step]))
-    picture.thumbnail((side, side), PIL.Image.Resampling.HAMMING, reducing_gap=1.5)
+    small = with_levels(image)[::step, ::step]
+    if not is_grey_or_colour(small):  # Each channel has its own levels, or a dim one would not show.
+        channels = [to_uint8(select_channels(small, place)) for place in range(small.shape[2])]
+        small = with_channels(np.dstack(channels))
+    picture = PIL.Image.fromarray(to_picture(small))
+    if is_labels(image):
+        picture.thumbnail((side, side), PIL.Image.Resampling.NEAREST, reducing_gap=None)
+    else:
+        picture.thumbnail((side, side), PIL.Image.Resampling.HAMMING, reducing_gap=1.5)
     return np.asarray(picture)
 
 

@@ -13,15 +13,17 @@ from numpy.typing import DTypeLike
 
 from sfumato.errors import InputError, UsageError
 from sfumato.files import replacing
-from sfumato.images.arrays import Image, as_image
+from sfumato.images.arrays import Image, as_image, is_labels
+from sfumato.images.channels import channel_names, is_grey_or_colour, listed
 from sfumato.images.codecs.png import write_png
+from sfumato.images.facts import SIGNED_ZERO, facts_of, stored_numbers
 from sfumato.images.formats import FORMAT_OF_SUFFIX
-from sfumato.images.levels import SIGNED_ZERO, facts_of, software_name, stored_numbers
+from sfumato.images.levels import has_own_units, software_name
 from sfumato.images.naming import names_a_file
 from sfumato.images.no_data import NO_DATA_IN_FLOATS
 from sfumato.images.source_file import SourceFile
 
-_FORMATS_OF_DTYPE = {"uint16": ("PNG", "TIFF", "PNM"), "float32": ("TIFF",)}
+_FORMATS_OF_DTYPE = {"uint16": ("PNG", "TIFF", "PNM"), "float32": ("TIFF",), "int32": ("PNG", "TIFF")}
 _LONGEST_SIDE = {"JPEG": 65_500, "GIF": 65_535, "WebP": 16_383}
 _TILE = 256
 _NO_DATA_TAG = 42113
@@ -36,9 +38,9 @@ def write_image(
 ) -> None:
     """Write an array or PIL image in the format that the suffix names, making folders as needed.
 
-    Every format holds uint8; PNG, TIFF and PNM hold uint16; TIFF holds float32. Only JPEG is lossy. The file
-    appears whole or not at all. A TIFF takes the resolution and the GeoTIFF position of ``like``, a TIFF of
-    the same size.
+    Every format holds uint8; PNG, TIFF and PNM hold uint16; PNG and TIFF hold labels; TIFF holds float32 and
+    any channels. Only JPEG is lossy. The file appears whole or not at all. A TIFF takes the resolution and
+    the GeoTIFF position of ``like``, a TIFF of the same size.
 
     >>> write_image("out/ramp.png", np.array([[0, 128, 255]], np.uint8))
     >>> sfumato.read_image("out/ramp.png").tolist()
@@ -58,7 +60,7 @@ def encode_image(
 ) -> None:
     """Write an image that arrives as bands of rows. PNG, PNM and TIFF never hold it whole.
 
-    ``bands`` are ``[rows, W]`` or ``[rows, W, 3]``, and add up to ``height`` rows.
+    ``bands`` are ``[rows, W]`` or ``[rows, W, C]``, and add up to ``height`` rows.
 
     >>> with open("bands.png", "wb") as file:
     ...     encode_image(file, ".png", [np.zeros((2, 5), np.uint8)] * 3, height=6)
@@ -71,12 +73,20 @@ def encode_image(
     format_name = FORMAT_OF_SUFFIX[suffix.lower()]
     if max(shape[:2]) > (longest := _LONGEST_SIDE.get(format_name, 2**31 - 1)):
         raise InputError(f"{format_name} holds at most {longest:,} pixels a side; use .png or .tif")
+    if format_name != "TIFF" and not is_grey_or_colour(first):
+        raise InputError(
+            f"only TIFF holds the channels {listed(channel_names(first))}; write tif, or choose one channel"
+        )
+    if is_labels(first) and format_name != "TIFF":
+        if format_name != "PNG":
+            raise InputError(f"{format_name} cannot hold labels; write png or tif")
+        bands = map(_in_sixteen_bits, bands)
     if first.ndim == 3 and (format_name == "GIF" or suffix.lower() == ".pgm"):
         raise InputError(f"{suffix} cannot hold full colour; use .png")
     if facts_of(first).signed and format_name != "TIFF":
         bands = map(_unsigned, bands)
     if format_name == "PNG":
-        write_png(file, bands, height)
+        write_png(file, bands, height, software_name(first))
     elif format_name == "TIFF":
         _write_tiff(file, first, bands, shape, source)
     elif format_name == "PNM":
@@ -86,6 +96,12 @@ def encode_image(
     else:
         whole = PIL.Image.fromarray(first if len(first) == height else np.concatenate(list(bands)))
         whole.save(file, format_name.upper(), **_PILLOW_OPTIONS.get(format_name, {}))
+
+
+def _in_sixteen_bits(labels: Image) -> Image:
+    if labels.max() > np.iinfo(np.uint16).max:
+        raise InputError(f"PNG holds labels up to 65,535, and these reach {labels.max():,}; write tif")
+    return labels.astype(np.uint16)
 
 
 def _unsigned(band: Image) -> Image:
@@ -117,15 +133,20 @@ def stored_type(image: Image, suffix: str, source: SourceFile | None) -> np.dtyp
     (dtype('uint16'), dtype('uint8'))
     """
     format_name = FORMAT_OF_SUFFIX[suffix.lower()]
+    if is_labels(image):
+        return image.dtype
     if format_name not in _FORMATS_OF_DTYPE["uint16"]:
         return np.dtype(np.uint8)
     if image.dtype != np.float32:
         return image.dtype
-    if source is None or source.is_edge_map or source.bits == 8:
+    bits = 8 if source is None or source.is_edge_map else source.bits
+    if has_own_units(image):
+        bits = 32
+    if bits == 8:
         return np.dtype(np.uint8)
     if format_name == "TIFF":
         return image.dtype
-    if source.bits > 16:
+    if bits > 16:
         raise InputError(
             f"{format_name} would lose some of its bits; set format to tif, or dtype to round it"
         )
@@ -140,8 +161,8 @@ def writable_format(path: Path, dtype: DTypeLike) -> str:
     format_name = FORMAT_OF_SUFFIX[suffix]
     if format_name not in (able := _FORMATS_OF_DTYPE.get(type_name, (format_name,))):
         raise UsageError(
-            f"{path}: {format_name} cannot hold {type_name}; write {' or '.join(able)}, "
-            "or use 8 bits (--dtype uint8, or sfumato.to_uint8)"
+            f"{path}: {format_name} cannot hold {type_name}; write {' or '.join(able)}"
+            + ("" if type_name == "int32" else ", or use 8 bits (--dtype uint8, or sfumato.to_uint8)")
         )
     return format_name
 
@@ -153,7 +174,7 @@ def _write_tiff(
 
     tiled = len(first) < shape[0]
     options = source.tiff_options(shape[1], shape[0]) if source else {}
-    _, _, no_data, signed = facts_of(first)
+    _, _, no_data, signed, *_ = facts_of(first)
     if signed:
         bands = map(stored_numbers, bands)
     if no_data is not None:
@@ -168,7 +189,8 @@ def _write_tiff(
         shape=shape,
         dtype=np.int16 if signed else first.dtype,
         tile=(_TILE, _TILE) if tiled else None,
-        photometric="rgb" if first.ndim == 3 else "minisblack",
+        photometric="rgb" if first.ndim == 3 and is_grey_or_colour(first) else "minisblack",
+        planarconfig="contig" if first.ndim == 3 else None,
         compression="zlib",
         compressionargs={"level": 1},
         metadata=None,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image
+from sfumato.images.channels import check_grey_or_colour
 from sfumato.images.convert import to_uint8
 from sfumato.images.levels import with_levels
 from sfumato.images.no_data import filled, missing_pixels
@@ -26,11 +27,12 @@ FUZZY_SYSTEM = "fuzzy"
 Rgb = NDArray[np.uint8]
 
 
-def to_rgb(image: Image, levels: Iterable[int] | None = None) -> Rgb:
+def to_rgb(image: Image, levels: Iterable[float] | None = None) -> Rgb:
     """The uint8 ``[H, W, 3]`` form of an image, which is what every exported file takes.
 
     ``levels`` are the black and white of the uint16 images that a model was trained on.
     """
+    check_grey_or_colour(image, "this model")
     pixels = np.asarray(to_uint8(filled(with_levels(image, levels), missing_pixels(image))))
     return pixels if pixels.ndim == 3 else np.stack([pixels] * 3, axis=-1)
 

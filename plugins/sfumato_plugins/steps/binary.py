@@ -20,11 +20,12 @@ from sfumato import (
     to_grey,
     to_uint8,
 )
+from sfumato.images import is_labels
 from sfumato_kernels.thinning import thin
 
 
 class Threshold(ImageStep):
-    """White where the grey image is above the level."""
+    """White where the grey image is above the level, or where a label image has an object."""
 
     level: Annotated[
         Annotated[float, msgspec.Meta(ge=0, le=1)] | None,
@@ -35,8 +36,12 @@ class Threshold(ImageStep):
     def halo(self) -> int:
         return 0
 
+    @property
+    def any_channels(self) -> bool:
+        return False
+
     def measure(self, tile: Image, region: tuple[slice, slice], threads: int = 1) -> NDArray[Any] | None:
-        if self.level is not None:
+        if self.level is not None or is_labels(tile):
             return None
         grey, missing = _binned(tile[region]), missing_pixels(tile[region])
         if missing is not None:
@@ -49,14 +54,18 @@ class Threshold(ImageStep):
         return np.asarray(first + second)
 
     def apply(self, image: Image, *, statistics: NDArray[Any] | None = None) -> Image:
-        if statistics is not None:
+        if is_labels(image):
+            above = image > 0
+        elif statistics is not None:
             grey = _binned(image)
-            above = grey > _otsu(statistics, sum(levels_of(grey)) // 2)
+            above = grey > _otsu(statistics, int(sum(levels_of(grey))) // 2)
+        elif image.dtype == np.float32:
+            above = to_float(to_grey(image)) > np.float32(self.level or 0)
         else:
             above = to_grey(image) > self._level_for(*levels_of(image))
         return np.asarray(above.view(np.uint8) * np.uint8(255))
 
-    def _level_for(self, black: int, white: int) -> Any:
+    def _level_for(self, black: float, white: float) -> Any:
         level = self.level or 0
         # The nudge keeps 0.6 * 255 from falling just short of 153.
         return np.float32(level) if white == 1 else black + int(level * (white - black) + 1e-6)

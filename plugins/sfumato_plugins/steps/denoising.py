@@ -115,6 +115,10 @@ _FAINT = 3
 class Denoiser(ImageStep):
     needs_full_range = True
 
+    @property
+    def any_channels(self) -> bool:
+        return False
+
     def apply(self, image: Image, *, statistics: Counts | None = None, threads: int = 1) -> Image:
         raise NotImplementedError
 

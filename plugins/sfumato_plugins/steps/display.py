@@ -10,11 +10,12 @@ import PIL.ImageColor
 
 import sfumato
 from sfumato import Image, Images, ImageStep, InputError, OutputPath, Result, Step, UsageError, about
+from sfumato.images import channel_names, is_labels, to_picture, with_channels
 from sfumato_plugins.steps.files import WriteImages
 
 
 class Overlay(ImageStep):
-    """The result is uint8 RGB. The brighter the mask, the more of the colour."""
+    """The result is uint8 RGB. The brighter the mask, the more of the colour. Labels have their own."""
 
     colour: Annotated[str, about("A name or #rrggbb.")] = "red"
     opacity: Annotated[float, about("Of the colour where the mask is white.", ge=0, le=1)] = 1.0
@@ -35,10 +36,16 @@ class Overlay(ImageStep):
 
     def apply(self, image: Image, mask: Image) -> Image:
         check_same_size(image, mask)
-        share = PIL.Image.fromarray(sfumato.to_uint8(sfumato.to_grey(mask)))
-        painted = PIL.Image.fromarray(sfumato.to_uint8(image)).convert("RGB")
-        painted.paste(self._paint, mask=share.point(lambda level: round(level * self.opacity)))
-        return np.array(painted)
+        painted = PIL.Image.fromarray(to_picture(image)).convert("RGB")
+        paint: Any
+        if is_labels(mask):
+            paint, share = PIL.Image.fromarray(to_picture(mask)), (mask > 0) * np.uint8(255)
+        else:
+            paint, share = self._paint, sfumato.to_uint8(sfumato.to_grey(mask))
+        painted.paste(paint, mask=PIL.Image.fromarray(share).point(lambda level: round(level * self.opacity)))
+        rgb = np.array(painted)
+        # Or else it would take over the names of three channels.
+        return with_channels(rgb, channel_names(rgb))
 
 
 def check_same_size(first: Image, second: Image) -> None:

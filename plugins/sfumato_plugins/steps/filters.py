@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import sfumato
-from sfumato import Image, ImageStep, OnnxGraph, OnnxImage, about
+from sfumato import Image, ImageStep, InputError, OnnxGraph, OnnxImage, about
 from sfumato_kernels.smoothing import smooth
 
 
@@ -41,10 +41,13 @@ class Blur(ImageStep):
         return np.asarray(weights / (2 * weights.sum() - weights[0]), np.float32)
 
     def apply(self, image: Image, *, threads: int = 1) -> Image:
+        if sfumato.images.is_labels(image):
+            raise InputError("a blur would blend the numbers of a label image; threshold makes a mask of it")
         result, rows = np.empty_like(image), len(image)
-        channels = 3 if image.ndim == 3 else 1
+        channels = image.shape[2] if image.ndim == 3 else 1
+        ceiling = np.inf if sfumato.images.has_own_units(image) else 1
         work = partial(smooth, image.reshape(rows, -1), channels, self._weights, result.reshape(rows, -1))
-        sfumato.in_bands(work, 0, rows, threads)
+        sfumato.in_bands(partial(work, ceiling=ceiling), 0, rows, threads)
         return result
 
     def to_onnx(self, graph: OnnxGraph, image: OnnxImage) -> OnnxImage:

@@ -23,7 +23,8 @@ class Resize(ImageStep):
         Annotated[float, msgspec.Meta(gt=0, le=1000)] | None, about("Factor for both sides.", examples=[0.7])
     ] = None
     method: Annotated[
-        Literal["bilinear", "bicubic", "lanczos", "nearest"], about("nearest keeps the values of a mask.")
+        Literal["bilinear", "bicubic", "lanczos", "nearest"],
+        about("nearest keeps the values of a mask. Labels always get it."),
     ] = "bilinear"
 
     def prepare(self) -> None:
@@ -45,12 +46,17 @@ class Resize(ImageStep):
             raise InputError(
                 f"it would grow to {size[0]}x{size[1]}, over {sfumato.images.DEFAULT_MAX_PIXELS:,} pixels"
             )
+        if sfumato.images.is_labels(image):
+            return np.array(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.NEAREST))
         method = PIL.Image.Resampling[self.method.upper()]
-        if image.dtype == np.uint8:
+        if image.dtype == np.uint8 and image.shape[2:] in ((), (3,)):
             return np.array(PIL.Image.fromarray(image).resize(size, method))
         planes = np.moveaxis(np.atleast_3d(image), 2, 0).astype(np.float32)
         result = np.dstack([np.asarray(PIL.Image.fromarray(p).resize(size, method)) for p in planes])
-        result = result.clip(0, 1) if image.dtype == np.float32 else np.rint(result.clip(0, 65535))
+        if image.dtype != np.float32:
+            result = np.rint(result.clip(0, np.iinfo(image.dtype).max))
+        elif not sfumato.images.has_own_units(image):
+            result = result.clip(0, 1)
         return np.asarray(result.reshape(size[1], size[0], *image.shape[2:]), image.dtype)
 
 

@@ -23,6 +23,10 @@ class _Noise(ImageStep):
     per_channel: Annotated[bool, about("Draw for each channel by itself, not once for a pixel.")] = True
     seed: Annotated[int, about("The same seed repeats an image's noise.", ge=0)] = 0
 
+    @property
+    def any_channels(self) -> bool:
+        return self.per_channel
+
     def _kernel(self, rows: NDArray[Any], key: int, shared: bool) -> Callable[..., None]:
         raise NotImplementedError
 

@@ -20,19 +20,21 @@ from sfumato import (
     to_float,
     to_grey,
 )
+from sfumato.images import check_grey_or_colour, has_own_units
 from sfumato_plugins.steps.display import check_same_size
 
 
 class Metrics(RowStep):
     """Mean and deviation, as shares of the type's top (255, 65535 or 1), and the density of set pixels.
 
-    16-bit images also get intensity_mean and intensity_std, in their file's own units.
+    16-bit images and floats outside 0..1 also get intensity_mean and intensity_std, in their own units.
     With a second input also mse, mae, psnr and, of the pixels above ``level``, precision, recall, f1 and iou.
     """
 
     level: Annotated[float, about("A pixel brighter than this counts as set.", ge=0, le=1)] = 0.5
 
     def row(self, image: Image, reference: Image | None = None) -> dict[str, Any]:
+        check_grey_or_colour(image, "metrics")
         measured = _measured(image, reference)
         values, found = stored_numbers(image)[measured], (to_float(to_grey(image)) > self.level)[measured]
         mean, deviation = values.mean(dtype=np.float64), values.std(dtype=np.float64)
@@ -43,7 +45,7 @@ class Metrics(RowStep):
             "deviation": deviation / top,
             "density": np.count_nonzero(found) / found.size,
         }
-        if image.dtype == np.uint16:
+        if image.dtype == np.uint16 or has_own_units(image):
             row |= {"intensity_mean": mean, "intensity_std": deviation}
         if reference is None:
             return row
@@ -78,7 +80,7 @@ def _measured(image: Image, reference: Image | None) -> Any:
 
 def _errors(image: Image, reference: Image) -> Image:
     """As shares of the way from the reference's black to its white."""
-    if image.dtype == reference.dtype == np.uint16:
+    if image.dtype == reference.dtype and (image.dtype == np.uint16 or has_own_units(reference)):
         black, white = levels_of(reference)
         numbers = map(stored_numbers, (image, reference))
         first, second = (np.divide(one, white - black, dtype=np.float32) for one in numbers)

@@ -90,7 +90,7 @@ def test_a_bad_input_costs_only_itself(edges):
     Path("in/phone.heic").write_bytes(b"?")
     sfumato.write_image("in/dot.png", np.uint8([[1]]))
     sfumato.write_image("in/large.png", np.zeros((30, 30), np.uint8))
-    tifffile.imwrite("in/stack.tif", np.float32([[[0, 1]], [[0, 5]]]), photometric="minisblack")
+    tifffile.imwrite("in/stack.tif", np.float32([[[0, 1]], [[0, np.inf]]]), photometric="minisblack")
     result = edges("in", "missing", "-o", "out", "--max-pixels", 800, "--json")
     report = json.loads(result.stdout)
     assert result.exit_code == 1
@@ -102,14 +102,16 @@ def test_a_bad_input_costs_only_itself(edges):
         "phone.heic": "HEIC",
         "dot.png": "RuntimeError: too small",
         "large.png": "--max-pixels",
-        "stack.tif": "page 1: float32 values run from 0 to 5",
+        "stack.tif": "page 1: the image holds NaN or infinite",
         "missing": "no such file",
     }
     assert len(result.stderr.splitlines()) == len(causes) == len(expected)
     for name, words in expected.items():
         assert words in causes[name]
         assert f"{name}: {causes[name]}" in result.stderr
-    assert edges("in/stack.tif", "-o", "out", "--value-range", -5, 5).exit_code == 0
+    tifffile.imwrite("wide.tif", np.int32([[0, 5]]))
+    assert edges("wide.tif", "-o", "out").exit_code == 1
+    assert edges("wide.tif", "-o", "out", "--value-range", -5, 5).exit_code == 0
 
 
 def test_clashing_names_are_kept_and_told(edges):

@@ -138,6 +138,8 @@ def test_a_faint_map_that_was_taken_from_its_own_maximum_looks_inverted(rng):
 def test_8_bit_values_in_16_bit_maps_need_their_range(rng):
     picture, truth = discs(rng)
     edges = sfumato.detect(picture, "sobel", dtype="uint8")
+    with pytest.raises(sfumato.InputError, match=r"outside 0\.\.1.*--value-range"):
+        sfumato.evaluate_edges(edges.astype(np.float32), truth)
     with pytest.raises(sfumato.InputError, match="--value-range 0 255"):
         sfumato.evaluate_edges(edges.astype(np.uint16), truth)
     ranged = sfumato.evaluate_edges(edges.astype(np.uint16), truth, value_range=(0, 255))

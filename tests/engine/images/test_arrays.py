@@ -63,8 +63,8 @@ def test_hand_worked_values(source, value_range, expected):
     [
         (np.float32([[0, np.nan]]), "NaN"),
         (np.float32([[0, -np.inf]]), "infinite"),
-        (np.float32([[0, 1.01]]), "value_range"),
-        (np.float32([[-0.01, 1]]), "value_range"),
+        (np.float64([[-1e300, 1]]), "beyond"),
+        (np.full((2, 2, 4), 2.5), "with_channels"),
         (np.int64([[0, 1]]), "value_range"),
         (np.uint32([[0, 1]]), "value_range"),
         (PIL.Image.new("I", (2, 2)), "value_range"),

@@ -80,7 +80,6 @@ def test_hand_worked_values(through_tiff, samples, options, expected):
 @pytest.mark.parametrize(
     ("samples", "options", "message"),
     [
-        (np.float32([[0, 2]]), {}, "--value-range"),
         (np.int32([[0, 2]]), {}, "--value-range"),
         (np.float32([[0, np.nan]]), {}, "NaN"),
         (np.zeros((2, 2, 6), np.uint8), ALPHA, "6 bands"),

@@ -51,7 +51,7 @@ def test_nothing_is_cut_to_fit(tmp_path, name, image, message):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def fill_the_disk(file, bands, height):
+    def fill_the_disk(file, *_):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 

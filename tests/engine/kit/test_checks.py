@@ -140,7 +140,8 @@ BROKEN = [
     ("output", detector(lambda self, image: image / image.max()), "nan"),
     ("output", detector(lambda self, image: image.oops), "(test_checks.py, line"),
     ("output", detector(detect_into=all_but_a_row), "unwritten"),
-    ("output", step(lambda self, image: 255 - image), "did not return an image"),
+    ("output", step(lambda self, image: image.astype(int)), "did not return an image"),
+    ("dtypes", step(lambda self, image: 255 - image), "from uint8's"),
     ("output", step(lambda self, image: image[:, :, 0]), "grey uint8 image"),
     ("output", made(sfumato.RowStep, row=lambda self, image: 3), "not a dict"),
     (

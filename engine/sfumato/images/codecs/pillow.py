@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import keyed, orientation_of, pillow_samples, upright
-from sfumato.images.arrays import Image, ValueRange, from_samples
+from sfumato.images.arrays import Image, ValueRange, as_labels, from_samples
 from sfumato.images.codecs.jpeg import jpeg_samples, plain_jpeg_samples
 from sfumato.images.codecs.png import header_chunks, holds_every_row
 from sfumato.images.formats import version_of
-from sfumato.images.levels import FULL, Levels, as_claimed, levels_in
+from sfumato.images.levels import FULL, LABELS_SOFTWARE, Levels, as_claimed, levels_in
 from sfumato.images.limits import check_size, too_large
 
 T = TypeVar("T")
@@ -56,7 +56,13 @@ class PillowReader:
 
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
         image = from_samples(_within(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
-        return as_claimed(image, self._claimed_levels(image)) if image.dtype == np.uint16 else image
+        if image.dtype != np.uint16:
+            return image
+        chunks = header_chunks(self._file)
+        software = chunks.get(b"tEXt", b"").decode("latin-1").removeprefix("Software\0")
+        if software == LABELS_SOFTWARE:
+            return as_labels(image)
+        return as_claimed(image, levels_in(software) or _significant_levels(image, chunks))
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright samples with their alpha or, for a palette, its indices and its RGBA entries."""
@@ -149,15 +155,13 @@ class PillowReader:
             if not holds_every_row(ihdr, right - left, bottom - top, compressed):
                 raise InputError(f"truncated: it holds fewer than the {bottom - top:,} rows that it states")
 
-    def _claimed_levels(self, image: Image) -> Levels | None:
-        chunks = header_chunks(self._file)
-        if ours := levels_in(chunks.get(b"tEXt", b"").decode("latin-1").removeprefix("Software\0")):
-            return ours
-        bits = max(chunks.get(b"sBIT", b"")[: 1 if image.ndim == 2 else 3], default=16)
-        if not 8 <= bits < 16:
-            return None
-        # The standard has the significant bits at the top of each sample, and cameras put them at the bottom.
-        return Levels(0, 2**bits - 1) if image.max() < 2**bits else FULL
+
+def _significant_levels(image: Image, chunks: dict[bytes, bytes]) -> Levels | None:
+    bits = max(chunks.get(b"sBIT", b"")[: 1 if image.ndim == 2 else 3], default=16)
+    if not 8 <= bits < 16:
+        return None
+    # The standard has the significant bits at the top of each sample, and cameras put them at the bottom.
+    return Levels(0, 2**bits - 1) if image.max() < 2**bits else FULL
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import numpy as np
 from isal import isal_zlib
 
 from sfumato.images.arrays import Image
-from sfumato.images.levels import software_name
 
 _FILTER_UP = 2
 _BAND_BYTES = 1 << 20
@@ -40,7 +39,7 @@ def holds_every_row(ihdr: bytes, width: int, height: int, compressed: Iterable[b
     return wanted <= 0
 
 
-def write_png(file: BinaryIO, bands: Iterable[Image], height: int) -> None:
+def write_png(file: BinaryIO, bands: Iterable[Image], height: int, software: str | None) -> None:
     """Write a uint8 or uint16 image that arrives as bands of rows."""
     # On edge maps, ISA-L is several times faster than any setting of zlib, for files of about the same size.
     compressor = isal_zlib.compressobj(1)
@@ -49,7 +48,7 @@ def write_png(file: BinaryIO, bands: Iterable[Image], height: int) -> None:
         if not done:
             layout = band.shape[1], height, 8 * band.itemsize, 2 if band.ndim == 3 else 0
             file.write(b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR", struct.pack(">IIBB3x", *layout)))
-            if software := software_name(band):
+            if software:
                 file.write(_chunk(b"tEXt", f"Software\0{software}".encode()))
         rows = band.astype(f">u{band.itemsize}", copy=False).view(np.uint8).reshape(len(band), -1)
         filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sfumato.errors import InputError
 from sfumato.images.arrays import Image, ValueRange, from_samples
-from sfumato.images.levels import Levels, described
+from sfumato.images.facts import Facts, Levels, described
 from sfumato.images.limits import check_size
 from sfumato.images.ranges import stretched
 
@@ -74,5 +74,5 @@ class PnmReader:
         if white <= 255:
             return from_samples(stretched(samples, white), None)
         # Programs write 65535 for any 16-bit array, so that says nothing.
-        levels = Levels(0, white) if white < 65535 else None
-        return described(from_samples(samples.astype(np.uint16), None), levels, True)
+        facts = Facts(Levels(0, white), stated=True) if white < 65535 else Facts()
+        return described(from_samples(samples.astype(np.uint16), None), facts)

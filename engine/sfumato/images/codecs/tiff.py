@@ -13,7 +13,7 @@ from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, SAMPLEFORMAT, TIFF
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import from_inks, on_white, pillow_samples, upright, white_of
-from sfumato.images.arrays import Image, ValueRange, from_samples, opacity
+from sfumato.images.arrays import Image, ValueRange, as_labels, from_samples, opacity
 from sfumato.images.codecs.tiff_samples import (
     decoded_by_pillow,
     lacks_rows,
@@ -23,8 +23,9 @@ from sfumato.images.codecs.tiff_samples import (
     stored_samples,
 )
 from sfumato.images.convert import to_float
+from sfumato.images.facts import Facts, described
 from sfumato.images.formats import version_of
-from sfumato.images.levels import FULL, Levels, as_claimed, described, levels_in
+from sfumato.images.levels import FULL, LABELS_SOFTWARE, Levels, as_claimed, levels_in
 from sfumato.images.limits import check_size
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, holding
 from sfumato.images.ranges import scaled, stretched
@@ -83,9 +84,13 @@ class TiffReader:
             else:
                 if rows is not None:
                     narrow_to(directory, rows)
+                if directory.software == LABELS_SOFTWARE and value_range is None:
+                    return as_labels(stored_samples(directory)[..., 0])
                 image = _picture(directory, value_range)
             is_signed = directory.dtype == np.int16 and image.dtype == np.uint16
-            image = described(image, None, False, _no_data_as_read(directory, value_range), is_signed)
+            image = described(
+                image, Facts(no_data=_no_data_as_read(directory, value_range), signed=is_signed)
+            )
             return as_claimed(image, _claimed_levels(directory)) if rows is None else image
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:

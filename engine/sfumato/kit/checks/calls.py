@@ -13,7 +13,7 @@ from sfumato.contracts.detector import Detector, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import RowStep, Writer
 from sfumato.errors import InputError
-from sfumato.images.arrays import Image, as_image, as_ranged
+from sfumato.images.arrays import Image, as_image, as_ranged, as_result, is_labels, named
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.kit.checks.check import NAME, Broken, CannotRun, demand
 
@@ -79,7 +79,7 @@ def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | Non
         return np.frombuffer(encoded(row), np.uint8)
     result = step.apply(*images, **extras)
     try:
-        return as_ranged(as_image(result))  # The samples fill their type's range.
+        return as_ranged(as_image(named(as_result(result))))  # The samples fill their type's range.
     except InputError as error:
         # The rest of its message is advice for the owner of a file.
         raise Broken(f"apply did not return an image: {str(error).partition(';')[0]}") from None
@@ -88,5 +88,8 @@ def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | Non
 def demand_alike(found: NDArray[Any], expected: NDArray[Any], how: str, tolerance: float = 0) -> None:
     """``tolerance`` is a share of the way from black to white."""
     demand(found.shape == expected.shape, f"{how}, the result has shape {found.shape}, not {expected.shape}")
+    if is_labels(found):
+        demand(np.array_equal(found, expected), f"{how}, the labels differ")
+        return
     difference = np.abs(to_float(found) - to_float(expected)).max()
     demand(difference <= tolerance, f"{how}, the result differs by up to {difference:.2g}")

@@ -1,0 +1,125 @@
+"""Channels by name and by number. Three channels are colour unless they have other names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sfumato.errors import InputError, UsageError
+from sfumato.images.facts import described, facts_of, redescribed
+
+RGB = ("red", "green", "blue")
+Channel = str | int
+ChannelChoice = Channel | Sequence[Channel] | Mapping[str, Channel]
+"""One channel, several, or several under new names. Numbers count from 0."""
+
+_MOST_LISTED = 24
+
+
+def channel_count(image: NDArray[Any]) -> int:
+    return image.shape[2] if image.ndim == 3 else 1
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of channels that have no others."""
+    return tuple(map(str, range(count)))
+
+
+def channel_names(image: NDArray[Any]) -> tuple[str, ...]:
+    """A name for each channel: its own, or else grey; red, green and blue; or its number.
+
+    >>> channel_names(np.zeros((2, 2, 3), np.uint8))
+    ('red', 'green', 'blue')
+    """
+    count = channel_count(image)
+    return facts_of(image).channels or {1: ("grey",), 3: RGB}.get(count) or numbered(count)
+
+
+def with_channels(image: Any, names: Sequence[str] | None = None) -> NDArray[Any]:
+    """A view of an ``[H, W, C]`` array whose channels have these names, or numbers. None of them is alpha.
+
+    >>> sfumato.as_image(with_channels(np.zeros((4, 4, 2), np.uint8), ["DAPI", "GFP"])).shape
+    (4, 4, 2)
+    """
+    image = np.asanyarray(image)
+    count = channel_count(image)
+    given = numbered(count) if names is None else tuple(map(str, names))
+    if image.ndim not in (2, 3) or len(given) != count:
+        raise UsageError(
+            f"an image of shape {image.shape} is not [H, W, C] with the channels {listed(given)}"
+        )
+    return redescribed(image, channels=given)
+
+
+def is_grey_or_colour(image: NDArray[Any]) -> bool:
+    names = facts_of(image).channels
+    return image.ndim != 3 or image.shape[2] == 1 or (image.shape[2] == 3 and _are_colours(names or RGB))
+
+
+def _are_colours(names: Sequence[str]) -> bool:
+    return tuple(map(str.casefold, names)) in (RGB, ("r", "g", "b"))
+
+
+def check_grey_or_colour(image: NDArray[Any], taker: str) -> None:
+    """Refuse other channels than one, or red, green and blue, in the name of ``taker``.
+
+    >>> check_grey_or_colour(np.zeros((2, 2, 3), np.uint8), "my step")
+    """
+    if not is_grey_or_colour(image):
+        names = channel_names(image)
+        raise InputError(
+            f"{taker} takes grey or RGB, and the image has {len(names)} channels ({listed(names)}); "
+            f"choose one, as with --channel {names[0]} or the parameter channel of read_image and read-images"
+        )
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
+def chosen_channels(names: Sequence[str], choice: ChannelChoice) -> tuple[list[int], tuple[str, ...]]:
+    """The places among ``names`` of the chosen channels, and the names that they are to have."""
+    if isinstance(choice, Mapping):
+        places, renamed = [_place_of(one, names) for one in choice.values()], tuple(map(str, choice))
+    else:
+        several = isinstance(choice, Sequence) and not isinstance(choice, str)
+        places = [_place_of(one, names) for one in (choice if several else [choice])]  # type: ignore[union-attr]
+        renamed = tuple(names[place] for place in places)
+    if not places:
+        raise UsageError("choose at least one channel")
+    return places, renamed
+
+
+def _place_of(channel: object, names: Sequence[str]) -> int:
+    """Text is a name first, so that a command line can give a name or a number."""
+    if isinstance(channel, str):
+        for spelling in (str, str.casefold):
+            places = [place for place, name in enumerate(names) if spelling(name) == spelling(channel)]
+            if len(places) > 1:
+                raise InputError(f"the channels {places} are all named {channel!r}; choose one by its number")
+            if places:
+                return places[0]
+        channel = int(channel) if channel.isdecimal() else channel
+    if isinstance(channel, int | np.integer) and not isinstance(channel, bool) and 0 <= channel < len(names):
+        return int(channel)
+    raise InputError(
+        f"there is no channel {channel!r}; it has {listed(names)}, numbered from 0 to {len(names) - 1}"
+    )
+
+
+def select_channels(image: NDArray[Any], choice: ChannelChoice) -> NDArray[Any]:
+    """One channel as ``[H, W]``, or several, by name or number. A mapping gives them new names.
+
+    >>> cells = with_channels(np.array([[[1, 2]]], np.uint8), ["DAPI", "GFP"])
+    >>> select_channels(cells, "GFP").tolist(), channel_names(select_channels(cells, {"nuclei": 0}))
+    ([[2]], ('nuclei',))
+    """
+    places, names = chosen_channels(channel_names(image), choice)
+    facts, planes = facts_of(image), np.atleast_3d(np.asarray(image))
+    if places == list(range(planes.shape[2])):
+        return described(image, facts._replace(channels=names))
+    pixels = planes[..., places[0]].copy() if len(places) == 1 else planes.take(places, axis=2)
+    # Levels that came from the values of other channels are decided anew.
+    return described(pixels, facts._replace(channels=names, levels=facts.levels if facts.stated else None))
