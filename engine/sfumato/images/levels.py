@@ -121,13 +121,13 @@ def decide_levels(
     bands: Iterable[NDArray[Any]], claimed: Levels | None = None, no_data: float | None = None
 ) -> tuple[Levels, bool]:
     """The levels of an image that comes as bands of rows, and whether they are those it claims."""
-    if claimed == FULL:
-        return FULL, True
     bands = iter(bands)
     first = next(bands)
     usages = _usages(chain([first], bands), no_data)
     if first.dtype == np.float32:
         return reduce(_Usage.merged, usages).of_floats, False
+    if claimed == FULL:
+        return FULL, True
     usage = next(usages)
     while not usage.is_full and (more := next(usages, None)):
         usage = usage.merged(more)

@@ -145,7 +145,7 @@ def test_the_levels_of_floats_do_not_depend_on_bands(seed):
     image[seed * 7, 20] = 500  # A hot pixel.
     levels = sfumato.levels_of(image)
     assert levels.white < 1.31
-    assert decide_levels(np.array_split(image, 3 + seed))[0] == levels
+    assert decide_levels(np.array_split(image, 3 + seed), claimed=(0, 65535))[0] == levels
 
 
 def test_floats_go_through_a_graph_in_bands_as_they_do_whole(tmp_path):
