@@ -10,6 +10,7 @@ from .facts import Levels as Levels
 from .facts import PixelSize as PixelSize
 from .facts import pixel_size_of as pixel_size_of
 from .facts import with_pixel_size as with_pixel_size
+from .formats import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from .levels import full_range as full_range
 from .levels import has_own_units as has_own_units
 from .limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
@@ -18,5 +19,6 @@ from .overlays import overlay_classes as overlay_classes
 from .overlays import tinted as tinted
 from .overlays import to_picture as to_picture
 from .source_file import SourceFile as SourceFile
+from .video_writing import encode_video as encode_video
 from .writing import encode_image as encode_image
 from .writing import stored_type as stored_type

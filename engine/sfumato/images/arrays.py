@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError
 from sfumato.images.appearance import on_white, pillow_samples
 from sfumato.images.channels import channel_count, numbered
-from sfumato.images.facts import Described, described, described_like, facts_of, redescribed, stored_numbers
-from sfumato.images.levels import FULL, has_own_units, with_levels
+from sfumato.images.facts import (
+    Described,
+    Levels,
+    described,
+    described_like,
+    facts_of,
+    redescribed,
+    stored_numbers,
+)
+from sfumato.images.levels import FULL, as_claimed, has_own_units, with_levels
 from sfumato.images.ranges import ValueRange as ValueRange
-from sfumato.images.ranges import in_unit_range, own_floats, scaled
+from sfumato.images.ranges import in_unit_range, own_floats, scaled, stretched
 
 Image = NDArray[Any]
 """C-contiguous ``[H, W]`` or ``[H, W, C]`` in native byte order: uint8, uint16, float32, or int32 labels."""
@@ -123,6 +131,18 @@ def from_samples(samples: NDArray[Any], value_range: ValueRange | None) -> Image
 def from_channels(samples: NDArray[Any], value_range: ValueRange | None) -> Image:
     """The image of ``[H, W]`` or ``[H, W, C]`` samples, of which none is alpha."""
     return named(_laid_out(scaled(samples, value_range)))
+
+
+def from_bits(
+    samples: NDArray[Any], bits: int, value_range: ValueRange | None, has_alpha: bool = True
+) -> Image:
+    """The image of samples whose file says how many of their bits are in use. Signed ones become floats."""
+    arrange = from_samples if has_alpha else from_channels
+    if samples.dtype.kind != "u" or samples.itemsize > 2:
+        return arrange(samples.astype(np.float32), value_range)
+    if bits < 8 and value_range is None:
+        samples = stretched(samples, 2**bits - 1)
+    return as_claimed(arrange(samples, value_range), Levels(0, 2**bits - 1) if 8 < bits < 16 else None)
 
 
 def named(image: Image) -> Image:

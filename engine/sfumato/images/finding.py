@@ -9,10 +9,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from sfumato.errors import MissingExtraError
 from sfumato.files import MAX_FOLDER_DEPTH, TOO_DEEP, walk
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.codecs.idx import IdxReader
-from sfumato.images.formats import FORMAT_OF_SUFFIX, NotAnImageError, surely_one_page
+from sfumato.images.formats import FORMAT_OF_SUFFIX, NotAnImageError, is_video, surely_one_page
 from sfumato.images.idx_sets import idx_sets, is_idx_labels
 from sfumato.images.reading import DEFAULT_MAX_PIXELS, ImageFileError, opened, read_image
 from sfumato.ownership import LEDGER, Ledger
@@ -113,11 +114,12 @@ class _Search:
         self._met = 0  # Images and failures, with repeats.
         self._ledger_of = lru_cache(MAX_FOLDER_DEPTH)(Ledger)
         self._own: list[tuple[str, str]] = []  # What the input gives if it holds no originals.
+        self._videos: list[tuple[str, str]] = []  # And what it gives if it holds no stills.
         self._in_output = False
 
     def add(self, given: str, alone: bool) -> None:
         path, met = Path(given), self._met
-        self._own = []
+        self._own, self._videos = [], []
         if os.path.isdir(given):  # noqa: PTH112  Path("") would be the current folder.
             # On a rerun, a shell's * lists the output folder among the inputs.
             self._in_output = not alone and path.resolve() in self._skip
@@ -134,13 +136,21 @@ class _Search:
         else:
             self._fail(path, "no such file or folder")
             return
-        if self._met > met or self._in_output:
-            self.strays += len(self._own)
-            return
-        for location, relative in self._own:
-            self._file(location, relative, regular=True, named=False)
-        if self._met == met:
+        # A phone keeps clips among its photographs, and their frames would swamp those.
+        videos, self._videos = self._videos, []
+        self._fall_back(videos, met, named=True)
+        self._fall_back(self._own, met, named=False)
+        self._fall_back(self._videos, met, named=True)
+        if self._met == met and not self._in_output:
             self._fail(path, cause)
+
+    def _fall_back(self, files: list[tuple[str, str]], met: int, named: bool) -> None:
+        """Take these files if the input has given nothing so far, and otherwise pass them over."""
+        if self._met > met or self._in_output:
+            self.strays += len(files)
+            return
+        for location, relative in files:
+            self._file(location, relative, regular=True, named=named)
 
     def add_idx_pages(self) -> None:
         for location, names, problem in idx_sets(self.idx_files):
@@ -231,11 +241,16 @@ class _Search:
                 raise ImageFileError(location, "not a regular file, or a link that leads nowhere")
             count = 1
             if not surely_one_page(location):
+                if not named and is_video(location):
+                    self._videos.append((location, name))
+                    return
                 with opened(Path(location)) as reader:
                     count = reader.page_count()
                 if isinstance(reader, IdxReader):
                     count = 0  # Its pages are added once all such files are known.
                     self.idx_files.append((location, name))
+        except MissingExtraError as error:
+            self._fail(Path(location), str(error).removeprefix(f"{Path(location)}: "))
         except ImageFileError as error:
             unrecognised = isinstance(error.__cause__, NotAnImageError | None)
             if unrecognised and regular and not named and is_idx_labels(Path(location)):

@@ -23,22 +23,33 @@ FORMAT_OF_SUFFIX = {
     for suffix in suffixes.split()
 }
 
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
+"""Those that are written. Any name will do for reading."""
+VIDEO_FORMATS = ("MP4", "Matroska", "AVI", "MPEG-TS")
+
 _RAW = "camera raw"
 _NAMED_BY_SUFFIX = "cur czi dds emf eps exr hdr icns ico nd2 nii pam pcx pfm qoi ras sgi tga wmf xbm xcf xpm"
 UNSUPPORTED_SUFFIXES = {
     f".{suffix}": name
     for name, suffixes in {
         _RAW: "raw dng cr2 cr3 crw nef nrw arw sr2 srf orf raf rw2 rwl pef srw x3f 3fr erf iiq kdc mrw",
-        "HEIC": "heic heif hif",
-        "AVIF": "avif",
         "JPEG XL": "jxl",
-        "JPEG 2000": "jp2 j2k j2c jpf jpx",
         "JPEG XR": "jxr wdp",
         "SVG": "svg svgz",
         "Photoshop": "psd psb",
-        "DICOM": "dcm dicom",
         "FITS": "fits fts",
         **{name.upper(): name for name in _NAMED_BY_SUFFIX.split()},
+    }.items()
+    for suffix in suffixes.split()
+}
+
+READ_ONLY_SUFFIXES = {
+    f".{suffix}": name
+    for name, suffixes in {
+        "HEIC": "heic heif hif",
+        "AVIF": "avif",
+        "JPEG 2000": "jp2 j2k j2c jpf jpx",
+        "DICOM": "dcm dicom",
     }.items()
     for suffix in suffixes.split()
 }
@@ -46,6 +57,8 @@ UNSUPPORTED_SUFFIXES = {
 _SIGNATURES = {
     name: re.compile(pattern, re.DOTALL)
     for name, pattern in {
+        # First, since its preamble may look like a TIFF.
+        "DICOM": rb".{128}DICM",
         "JPEG": rb"\xff\xd8\xff",
         "PNG": rb"\x89PNG\r\n\x1a\n",
         "TIFF": rb"II[*+]\0|MM\0[*+]",
@@ -54,15 +67,18 @@ _SIGNATURES = {
         "WebP": rb"RIFF....WEBP",
         "PNM": rb"P[1-6]\s+(#|\d+\s+[\d#])",
         "IDX": rb"\0\0\x08\x03",
+        "AVIF": rb"....ftyp(m[is]f1(....){1,6})?avi[fs]",
         "HEIC": rb"....ftyp(he[iv][cxms]|m[is]f1)",
-        "AVIF": rb"....ftypavi[fs]",
         "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
         "JPEG 2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
         "Photoshop": rb"8BPS\0",
-        "DICOM": rb".{128}DICM",
+        "MP4": rb"\0...(ftyp(?!crx |M4[ABP] )|moov|wide)|....mdat",
+        "Matroska": rb"\x1a\x45\xdf\xa3",
+        "AVI": rb"RIFF....AVI ",
+        "MPEG-TS": rb"(....)?G[\0@].{186}(....)?G.{187}(....)?G",
     }.items()
 }
-_READABLE = frozenset([*FORMAT_OF_SUFFIX.values(), "IDX"])
+_READABLE = frozenset([*FORMAT_OF_SUFFIX.values(), *READ_ONLY_SUFFIXES.values(), *VIDEO_FORMATS, "IDX"])
 GZIP = b"\x1f\x8b"
 
 
@@ -91,9 +107,16 @@ def surely_one_page(location: str) -> bool:
     return bool(still_png or _SIGNATURES["JPEG"].match(start))
 
 
+def is_video(location: str) -> bool:
+    """By its first bytes."""
+    with suppress(OSError, InputError), open(location, "rb") as file:  # noqa: PTH123
+        return identify(file, Path(location)) in VIDEO_FORMATS
+    return False
+
+
 def identify(file: BinaryIO, path: Path) -> str:
     """The name of the file's format, if it is one that Sfumato reads."""
-    header = file.read(132)
+    header = file.read(400)
     if header.startswith(GZIP):
         with suppress(zlib.error):
             unpacked = zlib.decompressobj(31).decompress(header + file.read(4096), 4)
@@ -106,9 +129,15 @@ def identify(file: BinaryIO, path: Path) -> str:
         name = UNSUPPORTED_SUFFIXES.get(suffix)
     if name is None and re.search(r"idx3[-_.]ubyte(\.gz)?$", path.name.lower()):
         raise InputError("not an IDX file of images, whatever its name says; download it again")
+    if name is None and header and suffix in READ_ONLY_SUFFIXES:
+        raise InputError(f"not a {READ_ONLY_SUFFIXES[suffix]} file, whatever its name says")
     if name is None:
         error = InputError if suffix in FORMAT_OF_SUFFIX else NotAnImageError
-        raise error("not a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image" if header else "the file is empty")
+        raise error(
+            "not a PNG, JPEG, TIFF or other image or video that Sfumato reads"
+            if header
+            else "the file is empty"
+        )
     if name not in _READABLE:
         raise InputError(f"unsupported image format ({name}); convert it to PNG, TIFF or JPEG")
     return name

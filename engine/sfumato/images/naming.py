@@ -9,13 +9,14 @@ from pathlib import Path
 from sfumato.errors import UsageError
 from sfumato.files import distinguishing_parts
 from sfumato.images.finding import ImageFile
-from sfumato.images.formats import FORMAT_OF_SUFFIX, UNSUPPORTED_SUFFIXES
+from sfumato.images.formats import FORMAT_OF_SUFFIX, READ_ONLY_SUFFIXES, UNSUPPORTED_SUFFIXES, VIDEO_SUFFIXES
+
+_FILE_SUFFIXES = {*FORMAT_OF_SUFFIX, *READ_ONLY_SUFFIXES, *UNSUPPORTED_SUFFIXES, *VIDEO_SUFFIXES, ".avi"}
 
 
 def names_a_file(output: Path) -> bool:
     """Whether ``output`` is meant as one image file, and not as a folder."""
-    suffix = output.suffix.lower()
-    return (suffix in FORMAT_OF_SUFFIX or suffix in UNSUPPORTED_SUFFIXES) and not output.is_dir()
+    return output.suffix.lower() in _FILE_SUFFIXES and not output.is_dir()
 
 
 def output_paths(images: Sequence[ImageFile], output: Path, suffix: str = ".png") -> list[str]:

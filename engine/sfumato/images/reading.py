@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -13,9 +14,16 @@ from sfumato.images.arrays import Image, ValueRange, as_ranged
 from sfumato.images.codecs.idx import IdxReader
 from sfumato.images.codecs.pillow import PillowReader
 from sfumato.images.codecs.pnm import PnmReader
-from sfumato.images.formats import identify
+from sfumato.images.formats import VIDEO_FORMATS, identify
 from sfumato.images.levels import with_levels
 from sfumato.images.limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
+
+_READERS_OF_THE_EXTRA = {
+    "HEIC": ("heif", "HeicReader"),
+    "AVIF": ("heif", "AvifReader"),
+    "JPEG 2000": ("jpeg2000", "Jpeg2000Reader"),
+    "DICOM": ("dicom", "DicomReader"),
+}
 
 
 class ImageFileError(InputError):
@@ -97,6 +105,14 @@ def _reader(file: BinaryIO, format_name: str) -> _Reader:
         from sfumato.images.codecs.tiff import TiffReader
 
         return TiffReader(file)
+    if format_name in VIDEO_FORMATS:
+        from sfumato.images.codecs.video import VideoReader
+
+        return VideoReader(file, format_name)
+    if format_name in _READERS_OF_THE_EXTRA:
+        module, name = _READERS_OF_THE_EXTRA[format_name]
+        reader: _Reader = getattr(import_module(f"sfumato.images.codecs.{module}"), name)(file)
+        return reader
     if format_name == "IDX":
         return IdxReader(file)
     return PnmReader(file) if format_name == "PNM" else PillowReader(file, format_name)

@@ -17,7 +17,7 @@ from sfumato.images.arrays import Image, as_image, is_labels
 from sfumato.images.channels import channel_names, is_grey_or_colour, listed
 from sfumato.images.codecs.png import write_png
 from sfumato.images.facts import SIGNED_ZERO, facts_of, stored_numbers
-from sfumato.images.formats import FORMAT_OF_SUFFIX
+from sfumato.images.formats import FORMAT_OF_SUFFIX, VIDEO_SUFFIXES
 from sfumato.images.levels import has_own_units, software_name
 from sfumato.images.naming import names_a_file
 from sfumato.images.no_data import NO_DATA_IN_FLOATS
@@ -116,12 +116,24 @@ def output_suffix(output: Path, extension: str | None, dtype: DTypeLike) -> str:
     """The suffix for images that are written to ``output``, which is a folder or else one image file."""
     suffix = extension and f".{extension.lower().removeprefix('.')}"
     if names_a_file(output):
-        named = writable_format(output, dtype)
-        if suffix and writable_format(output.with_suffix(suffix), "uint8") != named:
+        named = _output_format(output, dtype)
+        if suffix and _output_format(output.with_suffix(suffix), "uint8") != named:
             raise UsageError(f"{output} is not a {suffix} file; leave out --format or change the name")
         return output.suffix
     suffix = suffix or (".tif" if np.dtype(dtype) == np.float32 else ".png")
-    writable_format(output / f"*{suffix}", dtype)
+    _output_format(output / f"*{suffix}", dtype)
+    return suffix
+
+
+def _output_format(path: Path, dtype: DTypeLike) -> str:
+    """As ``writable_format``, but a video will do too."""
+    suffix = path.suffix.lower()
+    if suffix == ".avi":
+        raise UsageError(f"{path}: the suffix of a video must be one of {', '.join(VIDEO_SUFFIXES)}")
+    if suffix not in VIDEO_SUFFIXES:
+        return writable_format(path, dtype)
+    if np.dtype(dtype).name not in (("uint8", "uint16") if suffix == ".mkv" else ("uint8",)):
+        raise UsageError(f"{path}: a video holds uint8, or uint16 if it is .mkv, and not {np.dtype(dtype)}")
     return suffix
 
 
@@ -132,10 +144,10 @@ def stored_type(image: Image, suffix: str, source: SourceFile | None) -> np.dtyp
     >>> stored_type(deep, ".png", None), stored_type(deep, ".jpg", None)
     (dtype('uint16'), dtype('uint8'))
     """
-    format_name = FORMAT_OF_SUFFIX[suffix.lower()]
+    format_name = FORMAT_OF_SUFFIX.get(suffix.lower(), suffix.lower())
     if is_labels(image):
         return image.dtype
-    if format_name not in _FORMATS_OF_DTYPE["uint16"]:
+    if format_name not in (*_FORMATS_OF_DTYPE["uint16"], ".mkv"):
         return np.dtype(np.uint8)
     if image.dtype != np.float32:
         return image.dtype

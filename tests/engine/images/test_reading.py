@@ -215,7 +215,7 @@ def test_cmyk(tmp_path, suffix, profile, expected):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jpg", b"\0\0\0\x18ftypheic", r"unsupported image format \(HEIC\)"),
+        ("a.jpg", b"\0\0\0\x0cJXL ", r"unsupported image format \(JPEG XL\)"),
         ("a.NEF", b"II*\0\x08\0\0\0", "camera raw"),
         ("a.svg", b"<svg/>", "SVG"),
         ("a.png", b"<html>404</html>", "not a PNG"),
