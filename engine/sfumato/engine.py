@@ -205,8 +205,8 @@ class Engine:
         threads: int | None = None,
         value_range: ValueRange | None = None,
         **parameters: Any,
-    ) -> Image:
-        """The result of an image-to-image step. ``others`` are its further images, if it takes any.
+    ) -> Any:
+        """The image that a step makes, or a dict if it names them. ``others`` are its further images.
 
         Other keywords are the step's parameters, but for ``threads`` and ``value_range``: see ``detect``.
 
@@ -223,9 +223,10 @@ class Engine:
         images = [as_image(one, value_range) for one in (image, *others)]
         if len(images) < sum(port.required for port in signature_of(type(component)).ports):
             raise UsageError(f"the step {step!r} needs more images; give them after its name")
-        result = apply_step(component, images, threads=thread_count(threads, math.prod(images[0].shape[:2])))
-        result = as_image(result)
-        return result.copy() if np.may_share_memory(result, images[0]) else result
+        results = apply_step(component, images, threads=thread_count(threads, math.prod(images[0].shape[:2])))
+        for output, result in results.items():
+            results[output] = as_image(result.copy() if np.may_share_memory(result, images[0]) else result)
+        return results.get("", results)
 
 
 def _state_of_file(value: object) -> Hashable:

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 import sfumato
-from sfumato.spreadsheets import read_sheet
+from sfumato.spreadsheets import Sheet
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_every_row_column_and_digit_is_kept(saved, text, columns):
 )
 def test_a_broken_table_is_refused_at_its_line(saved, text, cause, names):
     with pytest.raises(sfumato.InputError, match=cause):
-        read_sheet(saved(text), names)
+        Sheet(saved(text), names)
 
 
 @pytest.mark.parametrize(

@@ -120,9 +120,11 @@ def _print_results(done: "Run") -> None:
     ends = [t for t in tasks if t.step not in needed and t.signature.role == "whole" and outcomes[t].result]
     for step in dict.fromkeys(task.step for task in ends):
         table = done.table(step)
+        if not 0 < len(table) <= _MOST_ROWS:
+            continue
         rows = [table.columns, *([_shown(row.get(c)) for c in table.columns] for row in table)]
         width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-        if 0 < len(table) <= _MOST_ROWS and width <= _WIDTH:
+        if width <= _WIDTH:
             click.echo(f"\n{step}:")
             _print_rows(rows, [not isinstance(table.rows[0].get(c), str) for c in table.columns])
     click.echo()

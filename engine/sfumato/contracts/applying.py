@@ -1,10 +1,13 @@
 """Calling an image step on images as they were read, of any levels and with any pixels missing."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.signatures import signature_of
-from sfumato.contracts.step import ImageStep
+from sfumato.contracts.step import ImageStep, outputs_of
 from sfumato.contracts.tileable import Statistics
 from sfumato.errors import InputError, PluginError
 from sfumato.images.arrays import Image, as_result, named
@@ -22,8 +25,8 @@ def apply_step(
     name: str = "",
     threads: int = 1,
     statistics: Statistics | None = None,
-) -> Image:
-    """``statistics`` are given when the images are one tile."""
+) -> dict[str, Image]:
+    """Its images by name, which is "" if it has no ``outputs``. ``statistics`` are given for one tile."""
     wanted = signature_of(type(step)).extras
     first, *others = map(with_levels, images)
     missing = missing_pixels(first)
@@ -32,6 +35,26 @@ def apply_step(
         statistics = step.measure(seen, EVERYTHING, threads)
     offered = {"name": name, "threads": threads, "statistics": statistics}
     result = step.apply(seen, *others, **{extra: offered[extra] for extra in wanted})
+    return {
+        output: _finished(step, one, first, seen, missing) for output, one in by_output(step, result).items()
+    }
+
+
+def by_output(step: ImageStep, result: Any) -> Mapping[str, Any]:
+    """What ``apply`` returned, checked against the step's ``outputs``."""
+    outputs = outputs_of(step)
+    if outputs is not None and not outputs:
+        return {"": result}
+    if not isinstance(result, Mapping) or not result or (outputs and set(outputs) != set(result)):
+        given = f"{list(result)}" if isinstance(result, Mapping) else type(result).__name__
+        wanted = f"the images {list(outputs)}" if outputs else "images"
+        raise PluginError(f"{type(step).__name__} must return a dict of {wanted}, not {given}")
+    return result
+
+
+def _finished(
+    step: ImageStep, result: Any, first: Image, seen: Image, missing: NDArray[np.bool_] | None
+) -> Image:
     try:
         result = as_result(result)
     except InputError as error:

@@ -5,23 +5,24 @@ keyword-only arguments, for the extras that its docstring lists. Per-image metho
 threads at once. Results are cached, so they must depend only on inputs, parameters and code.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar, cast
 
 import msgspec
 import numpy as np
 
 from sfumato.contracts.component import Component, about
 from sfumato.contracts.tileable import Tileable
-from sfumato.errors import PluginError
+from sfumato.errors import PluginError, UsageError
 from sfumato.images.arrays import Image
 
 if TYPE_CHECKING:
     from sfumato.images.finding import ImageFile
     from sfumato.images.source_file import SourceFile
     from sfumato.runtime.graph import OnnxGraph, OnnxImage
+    from sfumato.tables import Row, Table
 
 InputPath = Annotated[str, msgspec.Meta(extra={"path": "input"})]
 """A file or folder that a step reads. It is made absolute, and its content is part of the cache key."""
@@ -75,7 +76,15 @@ class ImageStep(Step, Tileable):
     array([[3, 2, 1]], dtype=uint8)
     """
 
-    def apply(self, *images: Any, **extras: Any) -> Image:
+    @property
+    def outputs(self) -> tuple[str, ...] | None:
+        """The names of its images, if ``apply`` gives them in a mapping; None if only that can tell them.
+
+        A graph takes one as ``step.name``. A lone one needs no name.
+        """
+        return ()
+
+    def apply(self, *images: Any, **extras: Any) -> Image | Mapping[str, Image]:
         """The new image. Must leave its inputs unchanged; a filter keeps their dtype and shape.
 
         Extras: ``threads``, how many it may use; ``name``, the image's path below its folder;
@@ -95,8 +104,27 @@ class ImageStep(Step, Tileable):
         return None
 
 
+def outputs_of(plugin: Component) -> tuple[str, ...] | None:
+    """A parameter that is called ``outputs`` hides the property, and names none."""
+    if not isinstance(plugin, ImageStep) or "outputs" in cast(Any, plugin).__struct_fields__:
+        return ()
+    return plugin.outputs
+
+
+def chosen_output(step: str, name: str, outputs: Sequence[str] | None) -> str:
+    """The output that ``step.name`` means, or plain ``step`` if the name is empty."""
+    if outputs is None or name in outputs or not (name or outputs):
+        return name
+    if not outputs:
+        raise UsageError(f"the step {step} has no named outputs; take it as {step}, without .{name}")
+    if not name and len(outputs) == 1:
+        return outputs[0]
+    cause = f"has no output {name!r}" if name else "has several outputs"
+    raise UsageError(f"the step {step} {cause}; take one of: {', '.join(f'{step}.{o}' for o in outputs)}")
+
+
 class RowStep(Step):
-    """A step that makes one row of a table for each image, such as a metric. Implement ``row``.
+    """A step that makes a row of a table for each image, such as a metric, or many. Implement ``row``.
 
     >>> class Width(RowStep):
     ...     def row(self, image):
@@ -107,8 +135,11 @@ class RowStep(Step):
     [128]
     """
 
-    def row(self, *images: Any, **extras: Any) -> dict[str, Any]:
-        """The values by column, as JSON or NumPy types. Extras: ``threads`` and ``name``."""
+    def row(self, *images: Any, **extras: Any) -> "Row | list[Row] | Table":
+        """The values by column, as JSON or NumPy types; for any number of rows, a list or a ``Table``.
+
+        Extras: ``threads`` and ``name``.
+        """
         raise PluginError(f"{type(self).__name__} must define row(self, image)")
 
 

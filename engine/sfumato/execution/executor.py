@@ -4,15 +4,15 @@ import copy
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from sfumato.cache.digests import key_of
 from sfumato.cache.keys import Keys
-from sfumato.cache.results import encoded, load_result
+from sfumato.cache.results import encoded, load_result, packed
 from sfumato.engine import Engine
-from sfumato.errors import PluginError
+from sfumato.errors import PluginError, UsageError
 from sfumato.execution.accounts import Accounts, StepFailure, cause_of
 from sfumato.execution.backends import Backend, Fulfilled, Threads
 from sfumato.execution.images import Images
@@ -25,7 +25,7 @@ from sfumato.execution.whole import Call, Reply
 from sfumato.files import remove_abandoned
 from sfumato.images.finding import ImageFile
 from sfumato.progress import progress_bar
-from sfumato.tables import Result, Table
+from sfumato.tables import ABSENT, Result, Table, column_of, repeated
 
 State = Literal["done", "cached", "failed", "skipped", "to run"]
 
@@ -47,23 +47,45 @@ class Outcome:
 def collected(parts: Sequence[tuple[Mapping[str, Any], Result]]) -> Result:
     """One result from several, each with its point of the sweep. A result with no rows gives its values."""
     whole = Result()
+    main: list[Table] = []
+    further: dict[str, list[Table]] = {}
     for point, result in parts:
-        rows = result.table.rows or ([result.values] if result.values else [])
-        whole.table.rows += [_placed(row, point) for row in rows]
+        has_only_values = result.values and not len(result.table)
+        main.append(_placed(Table([result.values]) if has_only_values else result.table, point))
         for title, table in result.tables.items():
-            whole.tables.setdefault(title, Table()).rows += [_placed(row, point) for row in table]
+            further.setdefault(title, []).append(_placed(table, point))
         place = ", ".join(f"{axis}={value}" for axis, value in point.items())
         mark = f"[{place}]" if place else ""
         whole.values |= {name + mark: value for name, value in result.values.items()}
         whole.files |= {name + mark: path for name, path in result.files.items()}
+    whole.table = Table.joined(main)
+    whole.tables = {title: Table.joined(tables) for title, tables in further.items()}
     return whole
 
 
-def _placed(row: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, Any]:
+def _placed(table: Table, point: Mapping[str, Any]) -> Table:
     """An axis gives way to a column of its name, but keeps its value."""
-    hidden = {f"{axis} (axis)": value for axis, value in point.items() if row.get(axis, value) != value}
-    shared = {axis: value for axis, value in point.items() if row.get(axis) == value}  # 0 and not 0.0
-    return {**hidden, **point, **row, **shared}
+    columns, hidden = table.arrays, {}
+    if not columns:
+        return table
+    axes = {axis: repeated(value, len(table)) for axis, value in point.items()}
+    for axis in filter(columns.__contains__, point):
+        value = point[axis]
+        # Where the two agree, the axis says how it is spelt: 0 and not 0.0.
+        cells = [value if cell is ABSENT or cell == value else cell for cell in columns[axis].tolist()]
+        columns[axis] = column_of(cells)
+        if any(cell is not value for cell in cells):
+            hidden[f"{axis} (axis)"] = column_of([ABSENT if cell is value else value for cell in cells])
+    return Table(hidden | axes | columns)
+
+
+def further_table(result: Result, step: str, title: str) -> Table:
+    """What ``step.title`` stands for, if the step works on a whole data set."""
+    if title not in result.tables:
+        raise UsageError(
+            f"the step {step} has no table {title!r}; it has: {', '.join(result.tables) or 'none'}"
+        )
+    return result.tables[title]
 
 
 _MODELS_A_PASS = 8
@@ -148,6 +170,9 @@ class Executor:
         else:
             try:
                 stage = self._stage(task)
+                for feed in task.feeds:  # Some names are known only now.
+                    for source in self._usable(feed):
+                        self._taken(source, feed.output)
                 if stage.signature.gives != "images":
                     return stage
                 self.outcomes[task] = Outcome("done", stage, self._images(task, stage))
@@ -157,6 +182,16 @@ class Executor:
 
     def _usable(self, feed: Feed) -> list[Task]:
         return [task for task in feed.tasks if self.outcomes[task].usable]
+
+    def _taken(self, source: Task, output: str) -> Outcome:
+        """A task's outcome, as another sees it that takes one of its outputs."""
+        outcome = self.outcomes[source]
+        if outcome.images is not None:
+            return replace(outcome, images=outcome.images.output(output))
+        if not output:
+            return outcome
+        table = further_table(outcome.result or Result(), source.step, output)
+        return replace(outcome, result=Result(table), digest=key_of(outcome.digest, output.encode()))
 
     def _fail(self, task: Task, error: Exception) -> None:
         self.accounts.failures.append(StepFailure(task.label, None, cause_of(error)))
@@ -197,7 +232,7 @@ class Executor:
         return images
 
     def _paired(self, task: Task) -> list[Images]:
-        given = [self.outcomes[feed.tasks[0]].images for feed in task.feeds if feed.tasks]
+        given = [self._taken(feed.tasks[0], feed.output).images for feed in task.feeds if feed.tasks]
         first, *others = (images for images in given if images is not None)
         return first.within(self.workplace, self.accounts, task.label).paired(*others)
 
@@ -243,7 +278,7 @@ class Executor:
                 outcome.state = "cached" if sink.states.count(CACHED) == size else "done"
                 if sink.targets is None:
                     outcome.result = Result(sink.table())
-                    outcome.digest = key_of(encoded(outcome.result.table.rows))
+                    outcome.digest = key_of(packed(outcome.result.table))
 
     def _foresee(self, pictures: Iterable[Picture]) -> None:
         for picture in missing(pictures, self.workplace.cache, self._foreseen):
@@ -253,7 +288,7 @@ class Executor:
         inputs: list[Any] = []
         keys = [stage.key]
         for feed in task.feeds:
-            outcomes = [(source.point, self.outcomes[source]) for source in self._usable(feed)]
+            outcomes = [(source.point, self._taken(source, feed.output)) for source in self._usable(feed)]
             if not outcomes or outcomes[0][1].images is not None:
                 inputs.append(images := outcomes[0][1].images if outcomes else None)
                 keyed = images is not None and self.keys and stage.signature.role == "whole"

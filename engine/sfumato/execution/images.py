@@ -5,16 +5,17 @@ import hashlib
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from sfumato.cache.digests import key_of
 from sfumato.contracts.component import Component
-from sfumato.errors import InputError
+from sfumato.contracts.step import chosen_output
+from sfumato.errors import InputError, UsageError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.pictures import Evaluation, Picture, Reading, Workplace
-from sfumato.execution.source import Source
+from sfumato.execution.source import InMemory, Source
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.finding import ImageFile, PathLike, find_images
@@ -66,8 +67,18 @@ class Images:
         return cls(Source(files, reading, failures, strays), range(len(files)))
 
     @classmethod
-    def of(cls, files: Sequence[ImageFile]) -> "Images":
-        """For a reader of another format, whose subclass of ``ImageFile`` overrides ``read``."""
+    def of(cls, images: Iterable[Any] | Mapping[str, Any]) -> "Images":
+        """Copies of arrays or PIL images, called "0", "1" and so on unless a mapping names them.
+
+        A reader of another format gives files, of a subclass of ``ImageFile`` that overrides ``read``.
+
+        >>> Images.of([np.zeros((2, 3), np.uint8)])[0].shape
+        (2, 3)
+        """
+        if getattr(images, "ndim", 4) < 4:
+            raise UsageError("give a list of images; for one array, that is [array]")
+        named = images.items() if isinstance(images, Mapping) else enumerate(images)
+        files = [one if isinstance(one, ImageFile) else InMemory.of(str(name), one) for name, one in named]
         return cls(Source(files, Reading()), range(len(files)))
 
     def __len__(self) -> int:
@@ -196,6 +207,13 @@ class Images:
         narrowed = copy.copy(self)
         narrowed._eight_bit = True
         return narrowed
+
+    def output(self, name: str) -> "Images":
+        """The images of one output of the step that made these. Without a name, of its only one."""
+        if self._stage is None:
+            chosen_output(self.step, name, ())
+            return self
+        return Images.through(self._stage.giving(name), self._inputs)
 
     @staticmethod
     def through(stage: Stage, inputs: Sequence["Images"]) -> "Images":

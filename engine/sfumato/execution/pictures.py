@@ -97,6 +97,7 @@ class Evaluation:
         self.stored = workplace.cache if workplace.keeps_images else None
         self._held: dict[bytes, Image | PictureError] = {}
         self._unstored_seconds: dict[bytes, float] = {}
+        self._siblings: dict[tuple[object, ...], tuple[dict[str, Image], float]] = {}
         self._uses: dict[bytes, int] = {}
         waiting = list(wanted)
         for picture in waiting:
@@ -143,11 +144,8 @@ class Evaluation:
             return image
         if self.stored and (stored := self.stored.load_image(picture.key)) is not None:
             return stored
-        inputs = list(map(self.shared, picture.inputs))
-        start = time.perf_counter()
-        image = maker.apply(inputs, picture.file.relative, self.workplace.threads, bool(picture.preview_key))
-        seconds = time.perf_counter() - start
-        self.accounts.count(maker.label, seconds)
+        results, seconds = self._applied(picture, maker)
+        image = maker.own(results)
         seconds = maker.steadied(seconds, image.nbytes)
         seconds += sum(self._unstored_seconds.get(part.key, 0) for part in picture.inputs)
         if self.stored and seconds > _SECONDS_TO_STORE + image.nbytes / _BYTES_STORED_A_SECOND:
@@ -155,6 +153,20 @@ class Evaluation:
         else:
             self._unstored_seconds[picture.key] = seconds
         return image
+
+    def _applied(self, picture: Picture, stage: Stage) -> tuple[dict[str, Image], float]:
+        """A step's images and the seconds that they took. It runs once for all its outputs."""
+        call = (stage.plugin_key, picture.file.relative, *[part.key for part in picture.inputs])
+        if call in self._siblings:
+            return self._siblings[call]
+        inputs, threads = list(map(self.shared, picture.inputs)), self.workplace.threads
+        start = time.perf_counter()
+        results = stage.apply_all(inputs, picture.file.relative, threads, bool(picture.preview_key))
+        seconds = time.perf_counter() - start
+        self.accounts.count(stage.label, seconds)
+        if len(results) > 1:
+            self._siblings[call] = results, seconds
+        return results, seconds
 
     def save_preview(self, picture: Picture, image: Image) -> None:
         """Kept as the work goes by, so that the report computes nothing."""

@@ -6,13 +6,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import Accounts, StepFailure
-from sfumato.execution.executor import Executor, Outcome, collected
+from sfumato.execution.executor import Executor, Outcome, collected, further_table
 from sfumato.execution.images import Images
 from sfumato.execution.outputs import output_of
 from sfumato.execution.sinks import REPLACED, Written
 from sfumato.execution.task import Task
+from sfumato.images.arrays import Image
 from sfumato.images.finding import ImageFile
 from sfumato.tables import Result, Table
 
@@ -97,9 +100,12 @@ class Run:
         ]
 
     def table(self, step: str, /, **point: Any) -> Table:
-        """The step's rows over the whole sweep, with a column for each axis."""
-        found = self._outcomes(step, point, "result")
-        return collected([(task.point, outcome.result or Result()) for task, outcome in found]).table
+        """The step's rows over the whole sweep, with a column for each axis. Also takes "step.title"."""
+        step, _, title = step.partition(".")
+        parts = [(task.point, o.result or Result()) for task, o in self._outcomes(step, point, "result")]
+        if title:
+            parts = [(place, Result(further_table(result, step, title))) for place, result in parts]
+        return collected(parts).table
 
     def metric(self, step: str, name: str) -> float:
         """One of the step's values or else a column, averaged over its rows and over the sweep."""
@@ -118,10 +124,15 @@ class Run:
         return result
 
     def images(self, step: str, /, **point: Any) -> Images:
-        """They are computed as they are read."""
+        """They are computed as they are read. One of several outputs is "step.name"."""
+        step, _, output = step.partition(".")
         images = self._one(step, point, "images").images
         assert images is not None
-        return images.within(self.executor.workplace, Accounts(), step)
+        return images.output(output).within(self.executor.workplace, Accounts(), step)
+
+    def arrays(self, step: str, /, **point: Any) -> list[Image]:
+        """All the step's images, in order. One that cannot be made raises."""
+        return [np.require(image, requirements="W") for image in self.images(step, **point).every_image()]
 
     def rows(self, step: str, /, **point: Any) -> list[tuple[ImageFile, dict[str, Any]]]:
         """The rows of a per-image step, each after the file that it describes."""

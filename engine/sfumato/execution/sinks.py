@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,7 +18,7 @@ import numpy as np
 
 from sfumato.cache.digests import key_of, stamp_of, stamp_of_version
 from sfumato.cache.index import Index, in_batches
-from sfumato.cache.results import encoded
+from sfumato.cache.results import encoded, load_table, packed
 from sfumato.errors import PluginError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.images import Images, joint_key
@@ -32,7 +33,7 @@ from sfumato.images.labels import label_and_split
 from sfumato.images.naming import pages_by_file
 from sfumato.ownership import Origin, Recorder, SummedFile
 from sfumato.progress import tracked
-from sfumato.tables import Table
+from sfumato.tables import Table, repeated
 
 
 class Request(NamedTuple):
@@ -54,7 +55,7 @@ class Answer(NamedTuple):
     position: int
     key: bytes
     value: bytes
-    """A row as JSON, or the mark of the file that was written."""
+    """A row as a JSON object, a packed table, or the mark of the file that was written."""
     replaced: bool = False
 
 
@@ -111,13 +112,22 @@ def _row(request: Request, evaluation: Evaluation) -> Answer:
     stage, images = request.stage, list(map(evaluation.shared, request.pictures))
     start = time.perf_counter()
     extras = stage.extras(name=request.pictures[0].file.relative, threads=evaluation.workplace.threads)
-    row = stage.component.row(*images, **extras)
-    if not isinstance(row, dict):
-        raise PluginError(
-            f"{type(stage.component).__name__}.row must return a dict, not {type(row).__name__}"
-        )
+    value = stored_rows(stage.component, stage.component.row(*images, **extras))
     evaluation.accounts.count(stage.label, time.perf_counter() - start)
-    return Answer(request.sink, request.position, request.key, encoded(row))
+    return Answer(request.sink, request.position, request.key, value)
+
+
+def stored_rows(step: Any, rows: Any) -> bytes:
+    """What ``row`` returned, as the index keeps it."""
+    if isinstance(rows, dict):
+        return encoded(rows)
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        rows = Table(rows)
+    if not isinstance(rows, Table):
+        raise PluginError(
+            f"{type(step).__name__}.row gave {type(rows).__name__}, not a dict, dicts or a Table"
+        )
+    return packed(rows)
 
 
 def _file(request: Request, evaluation: Evaluation, recorder: Recorder) -> Answer:
@@ -216,16 +226,36 @@ class Sink:
 
     def rows(self) -> list[tuple[ImageFile, dict[str, Any]]]:
         files = self.inputs[0].files
-        return [(files[position], json.loads(row)) for position, row in sorted(self._rows.items())]
+        answers = sorted(self._rows.items())
+        return [(files[position], row) for position, value in answers for row in _rows_in(value)]
 
     def table(self) -> Table:
-        return Table(_naming(file) | row for file, row in self.rows())
+        """Each row begins with the columns of its image."""
+        files, parts = self.inputs[0].files, []
+        # A table for each lone row would slow a folder of many small images.
+        for are_lone, answers in groupby(sorted(self._rows.items()), lambda answer: _is_lone(answer[1])):
+            if are_lone:
+                parts.append(Table(_naming(files[position]) | json.loads(row) for position, row in answers))
+                continue
+            for position, value in answers:
+                own = load_table(io.BytesIO(value))
+                naming = {name: repeated(cell, len(own)) for name, cell in _naming(files[position]).items()}
+                parts.append(Table(naming | own.arrays))
+        return Table.joined(parts)
 
     def written(self) -> list[Written]:
         paths = self.targets.paths if self.targets else []
         files = [file._replace(page=None) if self._pages else file for file in self.inputs[0].files]
         outputs = zip(files, paths, self.states, strict=True)
         return [Written(file, target, state == REPLACED) for file, target, state in outputs if state]
+
+
+def _is_lone(value: bytes) -> bool:
+    return value.startswith(b"{")
+
+
+def _rows_in(value: bytes) -> list[dict[str, Any]]:
+    return [json.loads(value)] if _is_lone(value) else load_table(io.BytesIO(value)).rows
 
 
 def _naming(file: ImageFile) -> dict[str, Any]:

@@ -1,21 +1,50 @@
 """The files that a reader found."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sfumato.cache.digests import DIGEST_BYTES, identities, key_of
 from sfumato.cache.index import Index
 from sfumato.cache.store import Cache
 from sfumato.datasets.seen import picture_digest
-from sfumato.errors import SfumatoError
+from sfumato.errors import InputError, SfumatoError, UsageError
 from sfumato.execution.pictures import Picture, Reading
 from sfumato.files import replacing
+from sfumato.images.arrays import Image, as_image
+from sfumato.images.facts import facts_of
 from sfumato.images.finding import Failure, ImageFile
 
 _PREVIEWS = 4
+
+
+class InMemory(ImageFile):
+    """An image that a program gave as an array. It is known by its content, as a file is."""
+
+    image: Image
+    digest: bytes
+
+    @classmethod
+    def of(cls, name: str, array: Any) -> "InMemory":
+        if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).name:
+            raise UsageError(f"outputs are named after an image, so it cannot be called {name!r}")
+        file = cls(f"<array {name}>", None, name)
+        try:
+            # Images are computed later, and by then the caller may have changed the array.
+            file.image = image = as_image(array).copy()
+        except InputError as error:
+            raise InputError(f"image {name}: {error}") from None
+        digest = hashlib.sha256(repr([image.shape, image.dtype.str, facts_of(image)]).encode())
+        digest.update(image.data)
+        file.digest = digest.digest()
+        return file
+
+    def read(self, *_settings: Any, **_named: Any) -> Image:
+        return self.image.copy()
 
 
 class Source:
@@ -41,11 +70,14 @@ class Source:
 
     def _identify(self, index: Index | None = None, threads: int = 1) -> list[bytes]:
         if self._identities is None:
-            locations = list(dict.fromkeys(file.location for file in self.files))
+            stored = (file.location for file in self.files if not isinstance(file, InMemory))
+            locations = list(dict.fromkeys(stored))
             self._identities = identities(locations, index, threads)
             if len(locations) < len(self.files):
                 known = dict(zip(locations, self._identities, strict=True))
-                self._identities = [known[file.location] for file in self.files]
+                self._identities = [
+                    file.digest if isinstance(file, InMemory) else known[file.location] for file in self.files
+                ]
         return self._identities
 
     def digest(self, index: int) -> bytes:
@@ -82,7 +114,7 @@ class Source:
 
     def picture(self, index: int) -> Picture:
         file = self.files[index]
-        if self._by_content:
+        if self._by_content or isinstance(file, InMemory):
             identity = self._identify()[index]
             content, stamp = identity[:DIGEST_BYTES], identity[DIGEST_BYTES:]
         else:

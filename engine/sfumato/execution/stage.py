@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from sfumato.cache.digests import key_of
 from sfumato.contracts.applying import apply_step
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.contracts.signatures import signature_of
+from sfumato.contracts.step import chosen_output, outputs_of
 from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
 from sfumato.images.facts import pixel_size_of, with_pixel_size
@@ -25,6 +27,10 @@ class Stage:
     def __init__(self, label: str, component: Component, key: bytes = b"") -> None:
         self.label, self.key = label, key
         self.signature = signature_of(type(component))
+        self.outputs, self.output = outputs_of(component), ""
+        self.plugin_key = key
+        """The same for every output of the step, unlike ``key``."""
+        self.by_output: dict[str, Stage] = {}
         self.__dict__["component"] = component
         self._recipe: tuple[str, str, str] | None = None
         self._seconds_a_byte = math.inf
@@ -36,7 +42,7 @@ class Stage:
 
     def __getstate__(self) -> dict[str, Any]:
         """Only names and parameters travel. A worker builds the plugin from its own installation."""
-        state = dict(self.__dict__)
+        state: dict[str, Any] = self.__dict__ | {"by_output": {}}
         if component := state.pop("component", None):
             state["_recipe"] = *identity_of(type(component)), json.dumps(component.parameters)
         return state
@@ -46,12 +52,28 @@ class Stage:
         from sfumato.execution.cluster import rebuilt
 
         assert self._recipe
-        return rebuilt(*self._recipe, self.key)
+        return rebuilt(*self._recipe, self.plugin_key)
 
     @cached_property
     def halo(self) -> int | None:
         halo: int | None = self.component.halo
         return halo
+
+    def giving(self, name: str) -> "Stage":
+        """The stage that stands for one of this one's outputs."""
+        name = chosen_output(self.label.partition("[")[0], name, self.outputs)
+        if name == self.output:
+            return self
+        if name not in self.by_output:
+            stage = self.by_output[name] = Stage(self.label, self.component, self.key)
+            stage.output, stage.key = name, key_of(self.key, name.encode())
+        return self.by_output[name]
+
+    def own(self, results: dict[str, Image]) -> Image:
+        """Its image among all that ``apply_all`` gave."""
+        if self.output in results:
+            return results[self.output]
+        return results[chosen_output(self.label.partition("[")[0], self.output, list(results))]
 
     def steadied(self, seconds: float, size: int) -> float:
         """The lesser of this time and what the last image's pace implies, since a busy machine only adds."""
@@ -67,21 +89,24 @@ class Stage:
     def extras(self, **offered: Any) -> dict[str, Any]:
         return {name: offered[name] for name in self.signature.extras}
 
-    def apply(
+    def apply(self, images: list[Image], *settings: Any) -> Image:
+        return self.own(self.apply_all(images, *settings))
+
+    def apply_all(
         self,
         images: list[Image],
         name: str = "",
         threads: int | None = 1,
         eight_bit: bool = False,
         statistics: Statistics | None = None,
-    ) -> Image:
+    ) -> dict[str, Image]:
         """``statistics`` are given when the images are one tile."""
         component, shape = self.component, images[0].shape[:2]
         threads = thread_count(threads, shape[0] * shape[1])
         if isinstance(component, Detector):
             edges = np.empty(shape, np.uint8 if eight_bit else np.float32)
             component.fill_map(images[0], edges, threads, statistics)
-            return with_pixel_size(edges, pixel_size_of(images[0]))
+            return {"": with_pixel_size(edges, pixel_size_of(images[0]))}
         return apply_step(component, images, name, threads, statistics)
 
     def measure(self, tile: Image, region: Region, threads: int) -> Statistics | None:

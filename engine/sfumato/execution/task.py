@@ -19,6 +19,8 @@ class Feed(NamedTuple):
     tasks: list["Task"]
     """None fill an optional port; several are collected from a sweep."""
     collected: tuple[str, ...] = ()
+    output: str = ""
+    """The name after the dot in ``step.name``."""
 
 
 @dataclass(eq=False)

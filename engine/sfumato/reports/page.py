@@ -52,24 +52,27 @@ def _strips(run: Run) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     cache = executor.workplace.cache
     assert cache
     sets = [
-        (task, images) for task in executor.tasks if (images := executor.outcomes[task].images) is not None
+        (task, images.output(name) if name else images, f"{task.label}.{name}" if name else task.label)
+        for task in executor.tasks
+        if (images := (outcome := executor.outcomes[task]).images) is not None
+        for name in (outcome.stage and outcome.stage.by_output) or [""]
     ]
     # Where a sweep has too many, every step still gets its share.
     ranks = {
-        task: rank for _, own in groupby(sets, lambda s: s[0].step) for rank, (task, _) in enumerate(own)
+        task: rank for _, own in groupby(sets, lambda s: s[0].step) for rank, (task, *_) in enumerate(own)
     }
-    order = {task: place for place, (task, _) in enumerate(sets)}
+    order = {task: place for place, (task, *_) in enumerate(sets)}
     sets.sort(key=lambda pair: ranks[pair[0]])
     for source in executor.outputs.sources:
         for index in source.previewed:
             strip: dict[bytes, tuple[int, str, str]] = {}
-            for task, images in sets:
+            for task, images, label in sets:
                 if images.source is source and len(strip) < _MOST_PICTURES and index in images.indices:
                     key = images.picture(images.indices.index(index), {}).key
                     with suppress(OSError):
                         os.utime(preview := cache.path("previews", key))
                         address = data_address(Path(preview).read_bytes(), "jpeg")
-                        strip.setdefault(key, (order[task], task.label, address))
+                        strip.setdefault(key, (order[task], label, address))
             if len(strip) > 1:
                 yield source.files[index].relative, [shown[1:] for shown in sorted(strip.values())]
 
@@ -82,14 +85,14 @@ def _sections(run: Run) -> Iterator[dict[str, Any]]:
     for step, tasks in sorted(steps.items(), key=lambda item: len(item[1]) > 1):
         parts = [(task.point, result) for task in tasks if (result := run.executor.outcomes[task].result)]
         result = collected(parts)
-        values = collected([(point, Result(values=part.values)) for point, part in parts if part.table.rows])
+        values = collected([(point, Result(values=part.values)) for point, part in parts if len(part.table)])
         tables = {"": result.table, "values": values.table, **result.tables}
         pictures = [
             (name, path) for name, path in result.files.items() if path.suffix.lower() in FORMAT_OF_SUFFIX
         ]
         section = {
             "step": step,
-            "tables": {title: table for title, table in tables.items() if table.rows},
+            "tables": {title: table for title, table in tables.items() if len(table)},
             "pictures": [
                 (name, found) for name, path in pictures[:_MOST_PICTURES] if (found := _picture(path))
             ],

@@ -60,14 +60,14 @@ class Summarise(Step):
 
     def run(self, table: Table, *, folder: Path) -> Result:
         table, by = _axes_first(table, self.by)
-        columns = self.columns or [c for c in table.columns if c not in by and _is_numeric(table[c])]
+        columns = self.columns or [c for c in table.columns if c not in by and _is_numeric(table, c)]
         for column in columns:
             _check_numeric(table, column)
         summary = Table()
         for row, group in table.groups(by):
             row["count"] = len(group)
             for column in columns:
-                values = [member[column] for member in group if member.get(column) is not None]
+                values = [cell for cell in group[column] if cell is not None]
                 with np.errstate(invalid="ignore"):
                     row[column] = np.mean(values) if values else None
                     row[f"{column}_sd"] = np.std(values, ddof=1) if len(values) > 1 else None
@@ -85,12 +85,13 @@ def _axes_first(table: Table, names: tuple[str, ...]) -> tuple[Table, tuple[str,
     return table, tuple(axes.get(name, name) for name in names)
 
 
-def _is_numeric(cells: list[Any]) -> bool:
-    return all(cell is None or isinstance(cell, int | float) for cell in cells)
+def _is_numeric(table: Table, column: str) -> bool:
+    return not len(table) or table.array(column).dtype != object
 
 
 def _check_numeric(table: Table, column: str) -> None:
-    if not _is_numeric(cells := table[column]):
+    if not _is_numeric(table, column):
+        cells = table[column]
         # A column is read as text if any cell is not a plain number, so the oddest is the one to show.
         odd = max(map(str, filter(None, cells)), key=lambda cell: len(cell.strip("+-0123456789").strip(".")))
         raise InputError(f"the column {column!r} must hold plain numbers, but has {odd!r}")
@@ -114,7 +115,7 @@ class Plot(Step):
     def run(self, table: Table) -> Result:
         table, by = _axes_first(table, self.by)
         table, (across,) = (table, (self.x,)) if self.kind == "scatter" else _axes_first(table, (self.x,))
-        numeric = _is_numeric(table[across]) and self.kind != "bar"
+        numeric = _is_numeric(table, across) and self.kind != "bar"
         _check_numeric(table, self.y)
         known = Table(row for row in table if None not in (row.get(across), row.get(self.y)))
         series = known.groups(by)
@@ -160,8 +161,5 @@ class Infer(Step):
         inputs = {}
         for name in self.system.input_names:
             _check_numeric(table, column := name if name in present else by_case.get(name.casefold(), name))
-            inputs[name] = np.array(table[column], np.float64)
-        outputs = self.system.evaluate(inputs)
-        return Table(
-            row | {name: values[at] for name, values in outputs.items()} for at, row in enumerate(table)
-        )
+            inputs[name] = table.array(column)
+        return Table(table.arrays | self.system.evaluate(inputs))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.cache.results import encoded
-from sfumato.contracts.applying import EVERYTHING
+from sfumato.contracts.applying import EVERYTHING, by_output
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import RowStep, Writer
 from sfumato.errors import InputError
+from sfumato.execution.sinks import stored_rows
 from sfumato.images.arrays import Image, as_image, as_ranged, as_result, is_labels, named
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.kit.checks.check import NAME, Broken, CannotRun, demand
@@ -74,10 +74,18 @@ def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | Non
     offered = {"name": NAME, "threads": threads, "statistics": statistics}
     extras = {name: offered[name] for name in wanted}
     if isinstance(step, RowStep):
-        row = step.row(*images, **extras)
-        demand(isinstance(row, dict), f"row gave {type(row).__name__}, not a dict")
-        return np.frombuffer(encoded(row), np.uint8)
-    result = step.apply(*images, **extras)
+        return np.frombuffer(stored_rows(step, step.row(*images, **extras)), np.uint8)
+    results = list(map(_checked, by_output(step, step.apply(*images, **extras)).values()))
+    if len(results) == 1:
+        return results[0]
+    # As channels of one picture, several outputs are compared pixel by pixel.
+    planes = [np.atleast_3d(one.astype(np.float32) if is_labels(one) else to_float(one)) for one in results]
+    if len({plane.shape[:2] for plane in planes}) > 1:
+        return np.frombuffer(b"".join(one.tobytes() for one in results), np.uint8)
+    return _checked(np.concatenate([np.asarray(plane) for plane in planes], axis=2))
+
+
+def _checked(result: Any) -> Image:
     try:
         return as_ranged(as_image(named(as_result(result))))  # The samples fill their type's range.
     except InputError as error:
