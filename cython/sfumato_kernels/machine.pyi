@@ -34,6 +34,21 @@ class Machine:
     ) -> None:
         """Fill rows of an edge map from the one output, clipped to 0..1 and with NaN as 0."""
 
+    def run_planes(
+        self,
+        uniforms: list[float],
+        planes: list[tuple[NDArray[Any], float, float]],
+        out: NDArray[Any],
+        clip: bool,
+        memo: NDArray[np.uint16] | None = None,
+    ) -> None:
+        """Fill ``out`` from ``[H, W]`` arrays of any strides, each read as ``(array - black) * gain``.
+
+        With ``clip`` it is a map as ``run_pixels`` writes it, and without, it has the machine's own type.
+        ``memo`` starts as zeros, and keeps the result, to 16 bits, for each combination of bytes that occurs.
+        It has ``256 ** len(planes)`` entries, for one to three planes.
+        """
+
     def extremes(
         self, image: NDArray[Any], left: int, right: int, top: int, bottom: int
     ) -> tuple[list[float], list[float]]:
