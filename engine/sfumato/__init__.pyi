@@ -39,6 +39,7 @@ from .datasets.dataset import Examples as Examples
 from .datasets.pairing import scan_pairs as scan_pairs
 from .detection.formula_detector import FormulaDetector as FormulaDetector
 from .detection.fuzzy_detector import FuzzyDetector as FuzzyDetector
+from .detection.fuzzy_step import FuzzyStep as FuzzyStep
 from .detection.onnx_detector import NetworkDetector as NetworkDetector
 from .detection.onnx_detector import OnnxDetector as OnnxDetector
 from .engine import Engine as Engine

@@ -200,7 +200,7 @@ class Engine:
     def apply(
         self,
         image: Any,
-        step: str,
+        step: "str | os.PathLike[str] | FuzzySystem",
         *others: Any,
         threads: int | None = None,
         value_range: ValueRange | None = None,
@@ -208,11 +208,19 @@ class Engine:
     ) -> Any:
         """The image that a step makes, or a dict if it names them. ``others`` are its further images.
 
+        ``step`` is a name, a rule file or a fuzzy system.
         Other keywords are the step's parameters, but for ``threads`` and ``value_range``: see ``detect``.
 
         >>> sfumato.apply(np.array([[10, 200]], np.uint8), "threshold")
         array([[  0, 255]], dtype=uint8)
         """
+        step = os.fspath(step) if isinstance(step, str | os.PathLike) else step.text
+        if self.library.names_rules(step):
+            in_order = {"inputs": ("",) * (len(others) + 1)} if others else {}
+            step, parameters = (
+                self.name_for("driver of rule bases on images"),
+                in_order | {"rules": step, **parameters},
+            )
         # A path may name a folder, and nothing tells whether its files have changed.
         reads = parameters and path_roles(self.registry.find(step, "step").load())
         component = self.create("step", step, parameters) if reads else self._shared("step", step, parameters)

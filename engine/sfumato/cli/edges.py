@@ -1,5 +1,6 @@
 """``sfumato edges``."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,18 +72,19 @@ def edges(
     print_failures(run.failures)
     print_leftovers(run.leftovers)
     if as_json:
-        print_json({"detector": name, "parameters": configured.parameters, **_record(run)})
+        print_json({"detector": name, "parameters": configured.parameters, **record_of(run, ["write"])})
     else:
         _print_summary(run, output)
     if not run.ok:
         raise SystemExit(1)
 
 
-def _record(run: "Run") -> dict[str, Any]:
+def record_of(run: "Run", writers: Iterable[str]) -> dict[str, Any]:
     return {
         "written": [
             {"file": image.location, "page": image.page, "output": output, "replaced": replaced}
-            for image, output, replaced in run.written("write")
+            for writer in writers
+            for image, output, replaced in run.written(writer)
         ],
         "failures": [{"input": failure.input, "cause": failure.cause} for failure in run.failures],
         "passed_over": run.strays,

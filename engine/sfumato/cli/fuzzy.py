@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfumato.cli.options import json_option, print_json, set_option, split_settings
-from sfumato.cli.printing import print_written
+from sfumato.cli.options import (
+    json_option,
+    overwrite_option,
+    print_json,
+    set_option,
+    split_settings,
+    threads_option,
+)
+from sfumato.cli.printing import counted, print_failures, print_leftovers, print_written
 from sfumato.cli.reading import max_pixels_option, value_range_option
 from sfumato.errors import UsageError
 
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def fuzzy() -> None:
-    """Evaluate, explain, plot and convert rule bases.
+    """Evaluate, apply, explain, plot and convert rule bases.
 
     RULES is a .yaml, .fis, .fll or .fcl file, or the name of an installed rule base.
     """
@@ -109,8 +116,12 @@ def explain(
         )
     explanation: Any
     if source and pixel:
-        detector = sfumato.default_engine().detector(rules, **settings)
-        if not isinstance(detector, sfumato.FuzzyDetector):
+        engine = sfumato.default_engine()
+        if engine.library.needs_step(rules, settings):
+            detector = engine.create_for("driver of rule bases on images", {"rules": rules, **settings})
+        else:
+            detector = engine.detector(rules, **settings)
+        if not isinstance(detector, sfumato.FuzzyDetector | sfumato.FuzzyStep):
             raise UsageError(f"{rules} is not a fuzzy detector, so it has no rules to explain")
         explanation = detector.explain(sfumato.read_image(source, **reading), x=pixel[0], y=pixel[1])
     else:
@@ -122,6 +133,68 @@ def explain(
         print_json(explanation.as_document())
     else:
         click.echo(explanation)
+
+
+@fuzzy.command()
+@click.argument("rules")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A folder or, for one result, a file.",
+)
+@set_option
+@click.option("--format", "extension", metavar="SUFFIX", help="Such as tif.  [default: png; tif for float32]")
+@click.option(
+    "--dtype",
+    type=click.Choice(["uint8", "uint16", "float32"], case_sensitive=False),
+    help="Type of the results.  [default: as deep as each input]",
+)
+@value_range_option
+@max_pixels_option
+@threads_option
+@overwrite_option
+@json_option
+def apply(
+    rules: str,
+    inputs: tuple[str, ...],
+    output: Path,
+    settings: dict[str, str],
+    extension: str | None,
+    dtype: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run a rule base over images, giving maps, classes or new images.
+
+    --set gives=maps, classes or image chooses which. Several maps get a folder each under the output.
+    """
+    from sfumato.cli.edges import record_of
+    from sfumato.engine import default_engine
+    from sfumato.execution.commands import run_on_files
+
+    engine = default_engine()
+    step = engine.create_for("driver of rule bases on images", {"rules": rules, **settings})
+    if step.outputs and output.suffix and not output.is_dir():
+        raise UsageError(f"the rules give {', '.join(step.outputs)}; name a folder, or --set output=NAME")
+    writers = {}
+    for place, name in enumerate(step.outputs or [""]):
+        if Path(name).name != name or name == "..":
+            raise UsageError(f"the output {name!r} cannot be the name of a folder; rename it")
+        writer = engine.create_for("writer", {"path": output / name, "format": extension, "dtype": dtype})
+        writers[f"write-{place + 1}"] = writer, [f"step.{name}"]
+    run = run_on_files(inputs, step, more=writers, progress=True, **options)
+    print_failures(run.failures)
+    print_leftovers(run.leftovers)
+    record = record_of(run, writers)
+    if as_json:
+        print_json({"parameters": step.parameters, **record})
+    else:
+        click.echo(f"Wrote {counted(len(record['written']), 'image')} to {click.format_filename(output)}.")
+    if not run.ok:
+        raise SystemExit(1)
 
 
 @fuzzy.command()

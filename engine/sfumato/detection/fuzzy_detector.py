@@ -2,59 +2,32 @@
 
 from collections.abc import Hashable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.contracts.component import about
 from sfumato.contracts.detector import Detector, Region, Statistics
+from sfumato.detection.pixel_rules import PixelExplanation, PixelRules, check_pixel, explained
 from sfumato.detection.plan import Plan
-from sfumato.detection.response import Response, default_features
+from sfumato.detection.plane_rules import Span, as_read, onnx_channel
+from sfumato.detection.response import Response
 from sfumato.detection.smoothing import Smoothing
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import UsageError
 from sfumato.formulas.formula import varying
 from sfumato.formulas.program import PixelProgram, halo_of
-from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding
-from sfumato.fuzzy.syntax import DefinitionError
+from sfumato.fuzzy.binding import is_on_grey, on_grey
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.images.arrays import Image, as_image
+from sfumato.images.channels import RGB
 from sfumato.images.no_data import missing_pixels
 from sfumato.threads import in_bands
 
 if TYPE_CHECKING:
-    from sfumato.fuzzy.explanation import Explanation
     from sfumato.runtime.graph import OnnxGraph
 
 
-class FeatureValue(NamedTuple):
-    feature: str
-    value: float
-    high: float
-    """The value that stands for the top of the input's range."""
-
-
-class PixelExplanation(NamedTuple):
-    features: dict[str, FeatureValue]
-    """By the name of the input that each is bound to."""
-    inference: "Explanation"
-    flat: float
-    peak: float
-    edge: float
-
-    def as_document(self) -> dict[str, Any]:
-        features = {name: reading._asdict() for name, reading in self.features.items()}
-        levels = {"flat": self.flat, "peak": self.peak, "edge": self.edge}
-        return {"features": features, **self.inference.as_document(), **levels}
-
-    def __str__(self) -> str:
-        readings = [f"  {name}: {r.feature} = {r.value:g} of {r.high:g}" for name, r in self.features.items()]
-        edge = f"Edge strength {self.edge:.3f}, where an output of {self.flat:g} is 0 and {self.peak:g} is 1"
-        return "\n".join(["Features", *readings, str(self.inference), edge])
-
-
-class FuzzyDetector(Detector):
+class FuzzyDetector(PixelRules, Detector):
     """Runs a rule base on pixel features, and maps its output to 0 for a flat image and 1 for a full edge.
 
     >>> flat = np.full((2, 3), 90, np.uint8)
@@ -62,82 +35,41 @@ class FuzzyDetector(Detector):
     [[0, 0, 0], [0, 0, 0]]
     """
 
-    rules: Annotated[
-        str, about("A rule file, its text, or the name of an installed rule base.", examples=["fuzzy-sobel"])
-    ]
-    features: Annotated[
-        tuple[str, ...], about("The pixel feature for each input, in order. Default: the rule file's.")
-    ] = ()
-    output: Annotated[str, about("The output to map. Default: the first.")] = ""
-    adapt: Annotated[
-        bool | None, about("Fit each input's range to the image at hand. Default: as the rule file says.")
-    ] = None
-    floor: Annotated[
-        float,
-        about(
-            "When adapting, the weakest step that can count as a full edge; 1 is black to white.", ge=0, le=1
-        ),
-    ] = 16 / 255
-    range: Annotated[
-        Annotated[float, msgspec.Meta(ge=0.001, le=2)] | None,
-        about("Do not adapt: a step of this contrast is the top of every input; 1 is black to white."),
-    ] = None
-    levels: Annotated[
-        tuple[float, float] | None,
-        about("The outputs to map to 0 and to 1. Default: derived from the rules."),
-    ] = None
-    smoothing: Annotated[
-        Annotated[float, msgspec.Meta(ge=0, le=MAX_SMOOTHING)] | None,
-        about("The deviation of a blur before the features, in pixels. Default: the rule file's, or none."),
-    ] = None
-    constants: Annotated[dict[str, float] | None, about("Other values for the rule file's constants.")] = None
-    exact: Annotated[bool, about("Infer at every pixel, to about 1e-5, instead of reading tables.")] = False
-
-    def adjust(self, system: FuzzySystem) -> FuzzySystem:
-        """The system to run. A subclass can apply its own parameters here."""
-        return system
-
     @cached_property
-    def system(self) -> FuzzySystem:
-        return self.adjust(self.engine.fuzzy_system(self.rules)).with_constants(**self.constants or {})
+    def on_grey(self) -> bool:
+        """Whether its features read only the grey levels around a pixel, which have quicker routes."""
+        return all(is_on_grey(self.system.vocabulary, name) for name in self.binding.features)
 
-    @cached_property
-    def binding(self) -> Binding:
-        """The rule file's, with the parameters that override it."""
-        own = self.system.binding or Binding()
-        adapt = own.adapt if self.adapt is None else self.adapt
-        return Binding(
-            self._feature_names, adapt, own.smoothing if self.smoothing is None else self.smoothing
-        )
+    @property
+    def needs_full_range(self) -> bool:  # type: ignore[override]
+        return self.on_grey
+
+    @property
+    def any_channels(self) -> bool:
+        return not self.on_grey
+
+    @property
+    def takes_rgb(self) -> bool:
+        """Whether a colour picture has all the channels that it reads."""
+        return self.on_grey or all(c.key in (None, *RGB, 0, 1, 2) for c in self.on_planes(()).channels)
 
     @cached_property
     def _blur(self) -> Smoothing:
         return Smoothing(self.binding.smoothing)
 
     @cached_property
-    def _feature_names(self) -> tuple[str, ...]:
-        system = self.system
-        features = self.features or (system.binding or Binding()).features or default_features(system)
-        if len(features) != len(system.input_names):
-            raise UsageError(
-                f"the system needs a feature for each of its inputs ({', '.join(system.input_names)}), "
-                f"but has {len(features)}; set features=NAME,NAME,..."
-            )
-        return tuple(features)
-
-    @cached_property
     def plan(self) -> Plan:
-        system = self.system
-        outputs = [output.name for output in system.outputs]
-        if self.output and self.output not in outputs:
-            raise UsageError(unknown("output", self.output, outputs))
-        return _plan(system, self._feature_names, self.output or outputs[0], self.levels)
+        if not self.on_grey:
+            raise UsageError(
+                "this takes a detector on grey gradients or neighbours, not on colours or windows"
+            )
+        return _plan(
+            self.system, self.binding.features, self.output or self.system.outputs[0].name, self.levels
+        )
 
     @cached_property
     def _fixed_highs(self) -> list[float] | None:
-        if self.adapt and self.range is not None:
-            raise UsageError("range fixes the inputs' ranges, so it cannot be combined with adapt")
-        if self.binding.adapt and self.range is None:
+        if self._adapts:
             return None
         return [feature.full * (self.range or 1) for feature in self.plan.response.features]
 
@@ -146,22 +78,28 @@ class FuzzyDetector(Detector):
         return [feature.full * self.floor for feature in self.plan.response.features]
 
     def prepare(self) -> None:
-        self._fixed_highs, self.plan  # noqa: B018
+        if self.binding.gives == "classes":
+            raise UsageError(
+                "these rules give classes, not a map; run them with 'sfumato fuzzy apply' or sfumato.apply"
+            )
+        self.halo  # noqa: B018  It binds the inputs.
 
     @property
     def halo(self) -> int:
+        if not self.on_grey:
+            return self.on_planes(()).halo
         return halo_of(self.plan.response.formulas) + self._blur.radius
 
     def measure(self, tile: Image, region: Region, threads: int = 1) -> Statistics | None:
-        if self._fixed_highs:
+        if not self._adapts:
             return None
         top, bottom, _ = region[0].indices(tile.shape[0])
+        if not self.on_grey:
+            rules = self._for_images([tile])
+            return rules.extremes(rules.read(as_read([tile]), threads), top, bottom, threads)
         left, right, _ = region[1].indices(tile.shape[1])
         tile = self._blur(tile, threads)
         return np.array(self.plan.extremes(tile, left, right, top, bottom, threads), np.float64)
-
-    def merge(self, first: Statistics, second: Statistics) -> Statistics:
-        return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
     def scales(
         self, image: Image, threads: int, statistics: Statistics | None
@@ -182,29 +120,28 @@ class FuzzyDetector(Detector):
     def detect_into(
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
+        if not self.on_grey:
+            rules, images = self._for_images([image]), as_read([image])
+            channels = rules.read(images, threads)
+            if self._adapts and statistics is None:
+                statistics = rules.extremes(channels, 0, len(image), threads)
+            rules.fill(channels, rules.spans(images, statistics), [out], threads)
+            return
         image = self._blur(image, threads)
         lows, highs = self.scales(image, threads, statistics)
         in_bands(self.plan.band(image, out, lows, highs, self.exact), 0, len(image), threads)
 
     def explain(self, image: Any, *, x: int, y: int) -> PixelExplanation:
         """The features, degrees and firing strengths at column ``x`` and row ``y``. Print it to read it."""
-        from sfumato.fuzzy.explanation import explain
-
         pixels = as_image(image)
+        if not self.on_grey:
+            return self._explain_planes(self._for_images([pixels]), [pixels], x, y)
+        check_pixel(pixels, x, y)
         pixels = self._blur(self.as_seen(pixels, missing_pixels(pixels)), 1)
-        if not (0 <= x < pixels.shape[1] and 0 <= y < len(pixels)):
-            raise UsageError(f"x={x}, y={y} is outside the image, which is {pixels.shape[1]}x{len(pixels)}")
         lows, highs = self.scales(pixels, 1, None)
-        response, inputs = self.plan.response, self.system.input_names
-        values, _ = PixelProgram(response.formulas).extremes(pixels, x, x + 1, y, y + 1)
-        row = {name: float(response.position(n, values[n], highs[n])) for n, name in enumerate(inputs)}
-        unsigned = [n for n, feature in enumerate(response.features) if not feature.signed]
-        input_lows = {inputs[n]: response.position(n, lows[n] if lows else 0) for n in unsigned}
-        inference = explain(self.system, row, input_lows)
-        share = (inference.outputs[response.output] - response.flat) / (response.peak - response.flat)
-        features = dict(zip(inputs, map(FeatureValue, self._feature_names, values, highs), strict=True))
-        edge = float(np.clip(np.nan_to_num(share), 0, 1))
-        return PixelExplanation(features, inference, response.flat, response.peak, edge)
+        values, _ = PixelProgram(self.plan.response.formulas).extremes(pixels, x, x + 1, y, y + 1)
+        spans = [Span(0.0, high, lows[n] if lows else 0.0) for n, high in enumerate(highs)]
+        return explained(self.plan.response, values, spans)
 
     def as_exported(self) -> Detector:
         return self.changed(exact=True)
@@ -212,7 +149,13 @@ class FuzzyDetector(Detector):
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str:
         from sfumato.detection.onnx_grid import through_grid
         from sfumato.formulas.to_onnx import emit, neighbours
+        from sfumato.runtime.graph import OnnxImage
 
+        if not self.on_grey:
+            rules, image = self.on_planes(()), OnnxImage(graph.cast(rgb, np.float32), 3, eight_bit=True)
+            return rules.to_onnx(
+                graph, [{c: onnx_channel(graph, image, RGB, c.key) for c in rules.channels}], [True]
+            )[0]
         real, features = self.plan.response.precision, self.plan.response.formulas
         grey = graph.cast(self._blur.to_onnx(graph, graph.grey(rgb)), real)
         inputs: dict[Hashable, str] = neighbours(graph, grey, features)
@@ -241,8 +184,4 @@ def _plan(
     system: FuzzySystem, names: tuple[str, ...], output: str, levels: tuple[float, float] | None
 ) -> Plan:
     """Detectors that differ only in floor, range or smoothing share their tables."""
-    try:
-        features = [system.vocabulary.find("features", name) for name in names]
-    except DefinitionError as error:
-        raise UsageError(str(error)) from None
-    return Plan(Response(system, features, output, levels))
+    return Plan(Response(system, [on_grey(system.vocabulary, name) for name in names], output, levels))

@@ -1,60 +1,83 @@
-"""A rule base as a function from pixel features to edge strength, and its default features."""
+"""A rule base as a function from pixel features to a map in 0..1."""
 
-import re
-import sys
-from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sfumato.detection.formula_detector import as_edge_strength
 from sfumato.errors import UsageError
-from sfumato.formulas.formula import Formula, Value, as_formula, in_order, pixel, substitute, uniform, varying
+from sfumato.formulas.formula import Formula, Value, as_formula, in_order, substitute, uniform, varying
 from sfumato.formulas.program import RowProgram
+from sfumato.fuzzy.binding import Bound
 from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.parts import Output
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.fuzzy.vocabulary import Feature
+
+MAX_CLASS = 255
 
 
 class Response:
     """Feature ``i`` is bound to input ``i``, over whose range its *share* is spread.
 
     A share is a value over its high, in 0..1 or, if signed, -1..1. ``uniform(("low", i))`` is the least share
-    in the image.
+    in the image. With ``classes``, the map is the number of the strongest, over ``MAX_CLASS``.
     """
 
     def __init__(
         self,
         system: FuzzySystem,
-        features: Sequence[Feature],
+        features: Sequence[Bound],
         output: str,
         levels: tuple[float, float] | None,
+        classes: bool = False,
     ) -> None:
         self.system, self.features, self.output = system, features, output
+        self.classes = classes_of(system, output) if classes else {}
+        if classes:
+            levels = 0, MAX_CLASS
         self.inputs = [variable for variable in system.inputs if variable.value is None]
         for variable in self.inputs:
             if not 0 < variable.range[1] - variable.range[0] < np.inf:
                 raise UsageError(f"the input {variable.name!r} needs a finite range to be bound to pixels")
-        self.formulas = [feature.formula(pixel) for feature in features]
+        self.formulas = [feature.formula for feature in features]
         if levels and levels[0] == levels[1]:
             raise UsageError("levels must be two different numbers")
         self.flat, self.peak = levels or self._levels()
         if not 0 < abs(self.peak - self.flat) < np.inf:
-            raise UsageError(f"the output {output!r} does not respond to its features; set levels=FLAT,PEAK")
+            cause = "has no range" if np.isinf(self.peak - self.flat) else "does not respond to its features"
+            raise UsageError(f"the output {output!r} {cause}; set levels=FLAT,PEAK")
 
     def position(self, index: int, value: Value, high: Value = 1.0) -> Value:
         """The input at a feature's value. Dividing last puts a whole grey level exactly on its threshold."""
+        if self.features[index].scale == "angle":
+            return value * self.inputs[index].period / high
         start, end = self.inputs[index].range
         zero = (start + end) / 2 if self.features[index].signed else start
         return np.clip(value * (end - zero) / high + zero, start, end)
 
     def _output(self, lows: bool) -> Value:
         given = {v.name: varying(i) for i, v in enumerate(self.inputs)}
-        unsigned = [i for i, feature in enumerate(self.features) if lows and not feature.signed]
+        unsigned = [i for i, f in enumerate(self.features) if lows and not (f.signed or f.fits_least)]
         adapted = {self.inputs[i].name: self.position(i, uniform(("low", i))) for i in unsigned}
         with np.errstate(all="ignore"):
-            return Inference(self.system, given, adapted).output(self.output)
+            inference = Inference(self.system, given, adapted)
+            return self._strongest(inference) if self.classes else inference.output(self.output)
+
+    def _strongest(self, inference: Inference) -> Value:
+        """The first class wins a tie. Where no rule fires, it is the output's default, or else 0."""
+        outputs = {variable.name: variable for variable in self.system.outputs}
+        best: Value = 0.0
+        chosen: Value = (self.output and outputs[self.output].default) or 0.0
+        for name, number in self.classes.items():
+            if self.output:
+                degree = sum(inference.membership(self.output, name)) / 2  # The middle of a type-2 degree.
+            else:
+                start, end = range_of(outputs[name])
+                degree = (inference.output(name) - start) / (end - start)
+            chosen, best = np.where(degree > best, number, chosen), np.where(degree > best, degree, best)
+        return chosen
 
     @cached_property
     def _fixed_output(self) -> Value:
@@ -96,13 +119,23 @@ class Response:
     def uses_lows(self) -> bool:
         return any(node.operation == "uniform" for node in in_order([self.adaptive]))
 
+    def at(self, inputs: Sequence[float], lows: Sequence[float]) -> float:
+        """The map's value for one pixel."""
+        formula = substitute([self.adaptive], {("low", index): low for index, low in enumerate(lows)})
+        return float(RowProgram(formula, range(len(inputs)))(inputs)[0])
+
+    def class_at(self, value: float) -> str | None:
+        number = round(value * MAX_CLASS)
+        names = [f"{number}: {name}" for name, own in self.classes.items() if own == number]
+        return next(iter(names), f"{number}: no rule fires") if self.classes else None
+
     def _levels(self) -> tuple[float, float]:
         """The outputs that mean no edge and a full edge."""
-        start, end = next(v.range for v in self.system.outputs if v.name == self.output)
-        with np.errstate(all="ignore"):
-            if any(feature.formula(lambda *_: np.float64(128)) != 0 for feature in self.features):
-                # Brightness is among the features, so no one output belongs to a flat image.
-                return start, end
+        output = next(v for v in self.system.outputs if v.name == self.output)
+        if any(feature.tonal for feature in self.features):
+            # Brightness or colour is among the features, so no one output belongs to a flat image.
+            return range_of(output)
+        start, end = output.range
         count = len(self.features)
         probes = np.vstack([np.zeros(count), np.eye(count), np.ones(count)])
         positions = [self.position(index, shares) for index, shares in enumerate(probes.T)]
@@ -117,41 +150,24 @@ class Response:
         return float(flat), float(together if barely else peak)
 
 
-# Names are compared in lower case, with letters and digits only.
-_MEANS_NOTHING = r"[abpq]|(in|input|var|variable)\d*|[inpuvxz]\d+"
+def range_of(output: Output) -> tuple[float, float]:
+    """Its own or, if it has none, from the least to the greatest of its constant terms."""
+    values = [term.expression for term in output.terms]
+    if np.isinf(output.range).any() and all(isinstance(value, float) for value in values):
+        numbers = np.array(values, np.float64)
+        return (numbers.min(), numbers.max()) if np.ptp(numbers) else (min(numbers[0], 0), max(numbers[0], 0))
+    return output.range
 
 
-def default_features(system: FuzzySystem) -> tuple[str, ...]:
-    """The usual feature for each input, provided that no input's name claims another meaning."""
-    names = system.input_names
-    if not (defaults := _usual_set(system)):
-        return ()
-    for name, (feature, synonyms) in zip(names, defaults.items(), strict=True):
-        accepted = f"{_MEANS_NOTHING}|{synonyms}|{feature.replace('_', '')}"
-        if not re.fullmatch(accepted, re.sub(r"[\W_]", "", name.casefold())):
-            raise UsageError(
-                f"nothing says which pixel feature the input {name!r} is. Name one for each of "
-                f"{', '.join(names)},\nas in --set features={','.join(defaults)}, "
-                "or under detector: {features: [...]} in a .yaml rule file"
-            )
-    _announce(names, tuple(defaults))
-    return tuple(defaults)
-
-
-def _usual_set(system: FuzzySystem) -> Mapping[str, str]:
-    """The vocabulary's one set for so many inputs, which is of signed features if all ranges go below 0."""
-    words = system.vocabulary
-    sets = [words.find("feature_sets", name) for name in words.feature_sets]
-    sets = [found for found in sets if len(found) == len(system.input_names)]
-    signed = [found for found in sets if all(words.find("features", name).signed for name in found)]
-    if signed and all(variable.range[0] < 0 for variable in system.inputs if variable.value is None):
-        sets = signed
+def classes_of(system: FuzzySystem, output: str) -> dict[str, int]:
+    """Each class's number: those of one output's terms or, if ``output`` is empty, of the outputs."""
+    if not output:
+        names, values = [v.name for v in system.outputs], []
     else:
-        sets = [found for found in sets if found not in signed]
-    return sets[0] if len(sets) == 1 else {}
-
-
-@cache  # A search makes the same detector thousands of times.
-def _announce(names: tuple[str, ...], features: tuple[str, ...]) -> None:
-    pairs = ", ".join(f"{name} is {feature}" for name, feature in zip(names, features, strict=True))
-    print(f"By default, {pairs}; --set features=... chooses others", file=sys.stderr)
+        terms = next(v.terms for v in system.outputs if v.name == output)
+        names, values = [term.name for term in terms], [term.expression for term in terms]
+    if len(names) > MAX_CLASS:
+        raise UsageError(f"there can be at most {MAX_CLASS} classes, not {len(names)}")
+    if values and all(value in range(MAX_CLASS + 1) for value in values):
+        return dict(zip(names, np.array(values, int).tolist(), strict=True))
+    return {name: number for number, name in enumerate(names, 1)}

@@ -1,9 +1,10 @@
 """The blur before a rule base's features. Its weights are whole 256ths, so 8-bit images need only 16 bits."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_grey
@@ -38,15 +39,28 @@ class Smoothing:
         in_bands(work, 0, len(image), threads)
         return out
 
-    def to_onnx(self, graph: "OnnxGraph", grey: str) -> str:
-        """From and to whole grey levels in float32 ``[N, H, W]``, in which every sum is exact."""
+    def of_plane(self, plane: NDArray[Any], threads: int) -> NDArray[Any]:
+        """One channel, of any strides, in its own numbers."""
+        if plane.dtype == np.uint8:
+            return self(np.ascontiguousarray(plane), threads)
+        values, weights = np.ascontiguousarray(plane, np.float32), (self.weights / _WHOLE).astype(np.float32)
+        in_bands(
+            partial(smooth, values, 1, weights, out := np.empty_like(values), ceiling=np.inf),
+            0,
+            len(plane),
+            threads,
+        )
+        return out
+
+    def to_onnx(self, graph: "OnnxGraph", grey: str, whole: bool = True) -> str:
+        """From and to grey levels in float32 ``[N, H, W]``. If they are ``whole``, every sum is exact."""
         if not self.radius:
             return grey
         kernel = np.concatenate([self.weights[:0:-1], self.weights]) / np.float32(_WHOLE)
         tensor = graph.op("Unsqueeze", grey, [1])
         for axis, shape in ((2, (1, 1, -1, 1)), (3, (1, 1, 1, -1))):
             padded = graph.op("Pad", tensor, [self.radius] * 2, "", [axis], mode="edge")
-            tensor = graph.op(
-                "Floor", graph.op("Conv", padded, kernel.reshape(shape), np.array([0.5], np.float32))
-            )
+            tensor = graph.op("Conv", padded, kernel.reshape(shape), np.array([0.5 * whole], np.float32))
+            if whole:
+                tensor = graph.op("Floor", tensor)
         return graph.op("Squeeze", tensor, [1])

@@ -25,7 +25,7 @@ def run_on_files(
 ) -> Run:
     """Run the steps "read", "step" and, given the parameters of write-images, "write".
 
-    ``more`` holds further steps by name, each with the names of its inputs.
+    ``more`` holds further steps by name, each with the names of its inputs, as in a graph's ``from``.
     """
     engine = step.engine
     chain = {"read": engine.create_for("reader", {"path": list(inputs), **reading}), "step": step}
@@ -38,7 +38,9 @@ def run_on_files(
         tasks.append(task)
     for name, (component, sources) in (more or {}).items():
         task, known = Task(name, name, type(component), component), {task.step: task for task in tasks}
-        task.feeds = [Feed(port, [known[s]]) for port, s in zip(task.signature.ports, sources, strict=True)]
+        for port, source in zip(task.signature.ports, sources, strict=True):
+            maker, _, output = source.partition(".")
+            task.feeds.append(Feed(port, [known[maker]], output=output))
         tasks.append(task)
     workplace = Workplace(threads=threads or available_cores())
     executor = Executor(tasks, engine, workplace, progress=progress, overwrite=overwrite)

@@ -12,30 +12,37 @@ from numpy.typing import NDArray
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector
 from sfumato.contracts.step import ImageStep
+from sfumato.detection.fuzzy_step import FuzzyStep
 from sfumato.engine import default_engine
 from sfumato.errors import UsageError
 from sfumato.execution.stage import Stage
 from sfumato.export.detector import add_detector, detector_probes
+from sfumato.export.rules import add_outputs
 from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_float, to_uint8
 from sfumato.ownership import check_destination
 from sfumato.prediction.predictor import Predictor
-from sfumato.runtime.format import EDGES, INPUT, PROBABILITIES, Description, Rgb
+from sfumato.runtime.format import EDGES, FUZZY_SYSTEM, INPUT, PROBABILITIES, Description, Rgb
 from sfumato.runtime.graph import OnnxGraph, OnnxImage
 from sfumato.runtime.sessions import open_session
-from sfumato.runtime.verified import image_graph, verify, write
+from sfumato.runtime.verified import TOLERANCE, image_graph, verify, write
 
 Inputs = Callable[[Rgb], Sequence[Image]]
 
 
 def export_chain(
-    chain: Sequence[Component], path: str | os.PathLike[str], model: str | os.PathLike[str] | None = None
+    chain: Sequence[Component],
+    path: str | os.PathLike[str],
+    model: str | os.PathLike[str] | None = None,
+    *,
+    feeds: Sequence[Sequence[int]] | None = None,
 ) -> Path:
     """Write one ONNX file from uint8 RGB to a grey image in 0..1 or, with ``model``, to its probabilities.
 
     Each link is compared with its source on what the exported links before it give, so that a threshold is
-    not blamed for a rounding error above it.
+    not blamed for a rounding error above it. ``feeds`` has, for each link, the links whose images it takes,
+    counted from 1, with 0 for the file's input. By default each takes the one before it.
 
     >>> engine = sfumato.default_engine()
     >>> export_chain([engine.create("step", "blur"), engine.detector("sobel")], "chain.onnx").name
@@ -45,14 +52,27 @@ def export_chain(
     if not chain and model is None:
         raise UsageError("there is nothing to export; name a step or a model")
     engine = chain[0].engine if chain else default_engine()
-    inputs: Inputs = list
+    feeds = feeds or [[place] for place in range(len(chain))]
+    results: list[Inputs] = [list]
     for length, link in enumerate(chain, 1):
-        graph, image = _graph_of(chain[:length])
+        graph, image = _graph_of(chain[:length], feeds)
         graph.output(EDGES, image.unit(graph), np.float32, None)
-        verify(graph, partial(_applied, link, inputs), detector_probes(), type(link).__name__)
-        inputs = partial(_outputs, open_session(graph.to_model("chain").SerializeToString()), image.eight_bit)
-    graph, image = _graph_of(chain)
+        source = partial(_applied, link, [results[place] for place in feeds[length - 1]])
+        # Rules round to 8 bits once, at the end, where a float's last digit can decide.
+        rounds = isinstance(link, FuzzyStep) and link.kind == "image" and image.eight_bit
+        verify(graph, source, detector_probes(), type(link).__name__, TOLERANCE + rounds / 255)
+        session = open_session(graph.to_model("chain").SerializeToString())
+        results.append(partial(_outputs, session, image.eight_bit))
+    graph, image = _graph_of(chain, feeds)
     steps = [{"name": type(link).__name__, "parameters": link.parameters} for link in chain]
+    if (
+        model is None
+        and isinstance(last := chain[-1], FuzzyStep)
+        and (last.kind != "maps" or image.channels > 1)
+    ):
+        names = add_outputs(graph, last, image)
+        write(graph, Description(FUZZY_SYSTEM, names, {"chain": steps, "classes": last.classes}), path)
+        return path
     if model is None:
         if image.channels != 1:
             raise UsageError("an exported chain must end in a grey image or a classifier; add a detector")
@@ -68,7 +88,7 @@ def export_chain(
     )
     verify(
         graph,
-        lambda batch: np.stack(list(predictor.outputs(inputs(batch)))),
+        lambda batch: np.stack(list(predictor.outputs(results[-1](batch)))),
         detector_probes(),
         Path(model).name,
     )
@@ -76,28 +96,33 @@ def export_chain(
     return path
 
 
-def _graph_of(chain: Sequence[Component]) -> tuple[OnnxGraph, OnnxImage]:
+def _graph_of(chain: Sequence[Component], feeds: Sequence[Sequence[int]]) -> tuple[OnnxGraph, OnnxImage]:
     graph, rgb = image_graph()
-    image = first = OnnxImage(graph.cast(rgb, np.float32), channels=3, eight_bit=True)
-    for link in chain:
-        name = type(link).__name__
+    images = [first := OnnxImage(graph.cast(rgb, np.float32), channels=3, eight_bit=True)]
+    for link, places in zip(chain, feeds, strict=False):
+        name, (image, *others) = type(link).__name__, (images[place] for place in places)
         if isinstance(link, Detector):
             if not image.eight_bit:
                 raise UsageError(f"{name} follows another detector, but its ONNX form takes 8-bit images")
             edges = add_detector(graph, rgb if image is first else image.rgb(graph), link, name)
-            image = OnnxImage.of_plane(graph, edges, eight_bit=False)
-        elif isinstance(link, ImageStep) and (result := link.to_onnx(graph, image)):
-            image = result
+            images.append(OnnxImage.of_plane(graph, edges, eight_bit=False))
+        elif isinstance(link, ImageStep) and (result := link.to_onnx(graph, image, *others)):
+            images.append(result)
         else:
             raise UsageError(
                 f"the step {name} has no ONNX form with these parameters, so it cannot be exported"
             )
-    return graph, image
+    return graph, images[-1]
 
 
-def _applied(link: Component, inputs: Inputs, batch: Rgb) -> NDArray[Any]:
-    stage = Stage("", link.as_exported() if isinstance(link, Detector) else link)
-    return np.stack([to_float(stage.apply([image])) for image in inputs(batch)])
+def _applied(link: Component, inputs: Sequence[Inputs], batch: Rgb) -> NDArray[Any]:
+    """Several maps are channels, as they are in ONNX."""
+    stage = Stage("", link.as_exported() if isinstance(link, Detector | FuzzyStep) else link)
+    results = []
+    for images in zip(*(source(batch) for source in inputs), strict=True):
+        made = [to_float(image) for image in stage.apply_all(list(images)).values()]
+        results.append(made[0] if len(made) == 1 else np.dstack(made))
+    return np.stack(results)
 
 
 def _outputs(session: Any, eight_bit: bool, batch: Rgb) -> list[Image]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.detector import Detector
+from sfumato.detection.fuzzy_detector import FuzzyDetector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.ownership import check_destination
@@ -29,14 +30,22 @@ def export_detector(
 ) -> Path:
     """Write an ONNX file from uint8 RGB ``[N, H, W, 3]`` to float32 edge maps ``[N, H, W]`` in 0..1.
 
-    The detector's parameters are keywords, or entries of ``settings``.
+    The detector's parameters are keywords, or entries of ``settings``. Rules that read other channels, or
+    that give several maps, classes or an image, have inputs and outputs to match.
 
     >>> export_detector("fuzzy-sobel", "fuzzy-sobel.onnx").name
     'fuzzy-sobel.onnx'
     """
     path = Path(path)
     name = detector_name(detector)
-    configured = (engine or default_engine()).detector(detector, **parameters | dict(settings or {}))
+    engine, parameters = engine or default_engine(), parameters | dict(settings or {})
+    source = getattr(detector, "text", detector)  # A fuzzy system.
+    if not isinstance(source, Detector) and engine.library.needs_step(os.fspath(source), parameters):
+        return _export_step(engine, {"rules": source, **parameters}, path)
+    configured = engine.detector(detector, **parameters)
+    if isinstance(configured, FuzzyDetector) and not configured.takes_rgb:
+        first = configured.output or configured.system.outputs[0].name
+        return _export_step(engine, configured.parameters | {"output": first}, path)
     check_destination(path, reads=configured.parameters)
     provenance = {
         "detector": {"name": name, "parameters": configured.parameters},
@@ -47,13 +56,19 @@ def export_detector(
     return path
 
 
+def _export_step(engine: Engine, parameters: Mapping[str, Any], path: Path) -> Path:
+    from sfumato.export.rules import export_rules
+
+    return export_rules(engine.create_for("driver of rule bases on images", parameters), path)
+
+
 def detector_name(detector: DetectorLike) -> str:
-    return type(detector).__name__ if isinstance(detector, Detector) else Path(detector).name
+    return Path(detector).name if isinstance(detector, str | os.PathLike) else type(detector).__name__
 
 
 def tiling_of(detector: Detector) -> Tiling:
     """A file takes its statistics from whatever it is given, so a detector that has any must run whole."""
-    local = detector.measure(np.zeros((8, 8), np.uint8), (slice(None), slice(None))) is None
+    local = detector.measure(np.zeros((8, 8, 3), np.uint8), (slice(None), slice(None))) is None
     return Tiling(detector.halo, detector.alignment) if local else Tiling()
 
 

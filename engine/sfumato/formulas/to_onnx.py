@@ -1,12 +1,14 @@
 """From formulas to standard ONNX operators."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sfumato.formulas.formula import Formula, Loop, Value, in_order, merged, split_by_loop
+from sfumato.formulas.planes import Channel, Computed, Plane, Shifted, own_reach, planes_of, sliding
 from sfumato.formulas.program import halo_of, pixel_offsets
 from sfumato.runtime.graph import OnnxGraph
 
@@ -48,6 +50,45 @@ def neighbours(graph: OnnxGraph, grey: str, outputs: Sequence[Value]) -> dict[Ha
         )
         for offset in pixel_offsets(outputs)
     }
+
+
+class OnnxPlanes:
+    """Formulas of planes, from the channels that they read: ``[N, H, W]`` in 0..255."""
+
+    def __init__(self, graph: OnnxGraph, channels: Mapping[Channel, str]) -> None:
+        self._graph = graph
+        self._known: dict[Plane, str] = {c: graph.cast(tensor, np.float64) for c, tensor in channels.items()}
+        self._like = next(iter(channels.values()))
+
+    def emit(self, formula: Value, dtype: DTypeLike, uniforms: Mapping[Hashable, str] = {}) -> str:
+        tensors = dict(uniforms)
+        for plane in planes_of(formula):
+            tensors[plane] = self._tensor(plane)
+        inputs = {name: self._graph.cast(tensor, dtype) for name, tensor in tensors.items()}
+        return emit(self._graph, [formula], inputs, self._like, dtype)[0]
+
+    def _tensor(self, plane: Plane) -> str:
+        if plane not in self._known:
+            self._known[plane] = self._add(plane)
+        return self._known[plane]
+
+    def _add(self, plane: Plane) -> str:
+        if isinstance(plane, Computed):
+            return self.emit(plane.formula, np.float64)
+        assert not isinstance(plane, Channel)
+        margin, op = own_reach(plane), self._graph.op
+        tensor = op("Pad", self._tensor(plane.plane), [0, margin, margin] * 2, mode="edge")
+        if isinstance(plane, Shifted):
+            rows = self._cut(1, tensor, margin + plane.down, margin - plane.down)
+            return self._cut(2, rows, margin + plane.right, margin - plane.right)
+        for axis in (1, 2):
+            tensor = sliding(
+                tensor, plane.size, partial(self._cut, axis), partial(op, _DIRECT[plane.join.__name__])
+            )
+        return tensor
+
+    def _cut(self, axis: int, tensor: str, first: int, last: int) -> str:
+        return self._graph.op("Slice", tensor, [first], [-last or 2**62], [axis])
 
 
 class _Emitter:

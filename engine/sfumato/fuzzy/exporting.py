@@ -7,7 +7,6 @@ import numpy as np
 
 from sfumato.errors import PluginError
 from sfumato.formulas.to_onnx import emit
-from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.fuzzy.library import Library
 from sfumato.fuzzy.system import FuzzySystem, rows_at
 from sfumato.ownership import check_destination
@@ -22,8 +21,8 @@ _PROBES = 512
 def names_a_system(library: Library, source: str) -> bool:
     """Whether ``source`` is an installed rule base, or a rule file that is not bound to pixels."""
     if source in library.registry:
-        return library.registry.find(source).kind == "fuzzy-system"
-    return Path(source).suffix.lower() in MODULE_OF_SUFFIX and library.fuzzy_system(source).binding is None
+        return library.names_rules(source) and not library.needs_step(source, {})
+    return library.names_rules(source) and library.fuzzy_system(source).binding is None
 
 
 def export_system(system: FuzzySystem, path: Path) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from sfumato.errors import unknown
 from sfumato.formulas.formula import Formula, Value, varying
 from sfumato.fuzzy.aggregate import Operator
+from sfumato.fuzzy.circles import wrapped
 from sfumato.fuzzy.output_set import Conclusion, OutputSet
 from sfumato.fuzzy.parts import GENERAL, Input, Output, RuleBlock, Term, Variable
 from sfumato.fuzzy.rules import ANY, And, Condition, Hedged, Is, Rule
@@ -75,7 +76,7 @@ class Inference:
             low = self._lows.get(variable.name, low)
         known = {"pi": np.float64(np.pi), "low": low, "high": high}
         known |= {name: np.float64(value) for name, value in self._system.constants}
-        return Scope(self._vocabulary, self.value, (*self._inputs, *self._outputs), known)
+        return Scope(self._vocabulary, self.value, (*self._inputs, *self._outputs), known, _circle(variable))
 
     def value(self, name: str) -> Value:
         """The crisp value of an input or, if there is no such input, of an output."""
@@ -92,7 +93,8 @@ class Inference:
             )
             if isinstance(value, Interval):
                 raise DefinitionError("its value cannot be an interval")
-        return _clamped(value, variable)
+        circle = _circle(variable)
+        return _clamped(wrapped(value, *circle) if circle else value, variable)
 
     def output(self, name: str) -> Value:
         return self._once(("output", name), f"output {name}", partial(self._defuzzified, self._outputs[name]))
@@ -237,6 +239,10 @@ def _power(exponent: float) -> Callable[[Value], Value]:
     if not 0 < exponent < np.inf:
         raise DefinitionError(f"a hedge's power must be above 0, not {exponent}")
     return lambda degree: degree**exponent
+
+
+def _circle(variable: Variable) -> tuple[float, float] | None:
+    return (variable.range[0], variable.period) if isinstance(variable, Input) and variable.period else None
 
 
 def _clamped(value: Value, variable: Variable) -> Value:

@@ -1,10 +1,11 @@
 """The installed plugins as a fuzzy system needs them: their words, and their rule bases by name."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sfumato.errors import PluginError, UsageError
 from sfumato.fuzzy import formats
@@ -52,6 +53,19 @@ class Library:
         if not isinstance(path, Path):
             raise UsageError(f"{name!r} is a vocabulary, not a rule base")
         return self._parsed_system(path, formats.read_text(path), self.vocabulary)
+
+    def names_rules(self, name: str) -> bool:
+        """Whether this is an installed rule base, a rule file, or the text of one."""
+        if name in self.registry:
+            return self.registry.kinds_of(name) == ["fuzzy-system"]
+        return "\n" in name or Path(name).suffix.lower() in formats.MODULE_OF_SUFFIX
+
+    def needs_step(self, name: str, parameters: Mapping[str, Any]) -> bool:
+        """Whether this names rules that are to take or give more than a detector does."""
+        if not self.names_rules(name):
+            return False
+        binding = self.fuzzy_system(name).binding
+        return bool((binding and binding.gives) or parameters.keys() & {"gives", "inputs"})
 
     def names_a_file(self, name: str) -> bool:
         return name not in self.registry and (Path(name).suffix != "" or Path(name).name != name)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sfumato.fuzzy.expressions import Call, Expression
 from sfumato.fuzzy.rules import Is, Rule, statements
 
 GENERAL = Call("general", ())
 MAX_SMOOTHING = 16.0
+Gives = Literal["maps", "classes", "image"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Variable:
 class Input(Variable):
     value: Expression | None = None
     """If set, the input is not given but computed, from other inputs and from defuzzified outputs."""
+    period: float = 0.0
+    """If set, the input goes round, as hue does in 360 degrees, and a term can lie across its start."""
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,5 @@ class Binding:
     """Whether each input's range stands for its feature's extent in the image at hand."""
     smoothing: float = 0.0
     """The deviation, in pixels, of a Gaussian blur before the features."""
+    gives: Gives | None = None
+    """What a step makes of the outputs. None is one map, as a detector gives."""

@@ -225,9 +225,7 @@ def _check_parts(system: FuzzySystem) -> None:
         with at(variable.line, f"variable {variable.name!r}"):
             _check_variable(variable, system)
         # Other variables stand in as themselves, which spares tracing the rules here.
-        scope = Scope(
-            system.vocabulary, varying, [v.name for v in variables], inference.scope(variable).known
-        )
+        scope = replace(inference.scope(variable), variable=varying)
         for term in variable.terms:
             with at(term.line, f"term {term.name!r} of {variable.name!r}"):
                 _check_term(term, variable, scope)
@@ -253,6 +251,8 @@ def _check_variable(variable: Variable, system: FuzzySystem) -> None:
     if len(variable.terms) > MAX_TERMS:
         raise DefinitionError(f"a variable can have at most {MAX_TERMS:,} terms")
     _check_unique("term", variable.terms)
+    if isinstance(variable, Input) and variable.period and not high - low <= variable.period < np.inf:
+        raise DefinitionError("an input with a period needs a range, of at most one period")
     if isinstance(variable, Output):
         system.vocabulary.find("operators", variable.aggregation or "maximum")
         if not 0 <= variable.resolution <= MAX_RESOLUTION:

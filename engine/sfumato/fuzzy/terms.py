@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from sfumato.errors import unknown
 from sfumato.formulas.formula import Formula, Value
+from sfumato.fuzzy.circles import on_circle
 from sfumato.fuzzy.expressions import Call, Chain, Expression, Name, format_expression, parts_of
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.vocabulary import Interval, Vocabulary, on_both_ends
@@ -52,6 +53,8 @@ class Scope:
     variable_names: Sequence[str]
     known: Mapping[str, Value]
     """Constants, ``low`` and ``high``."""
+    circle: tuple[float, float] | None = None
+    """The start and the period of a variable that goes round."""
 
     def value(self, expression: Expression, x: Value = None) -> Value:
         """A number, array or formula; or an ``Interval`` of two."""
@@ -76,7 +79,10 @@ class Scope:
                     )
                 if x is None:
                     raise DefinitionError(f"the shape {name}() has no meaning here")
-                return call(name, self.vocabulary.find("shapes", name), values, x)
+                shape = partial(call, name, self.vocabulary.find("shapes", name))
+                if self.circle:
+                    return on_circle(shape, self.vocabulary.roles.get(name, ()), values, x, *self.circle)
+                return shape(values, x)
         return np.float64(expression)
 
     def _named(self, name: str, x: Value) -> Value:

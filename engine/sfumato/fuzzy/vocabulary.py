@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sfumato.fuzzy.output_set import OutputSet
 
 Role = Literal["place", "width", "slope", "other"]
+Scale = Literal["share", "angle", "own"]
 
 
 class Interval(NamedTuple):
@@ -49,12 +50,22 @@ class Feature(NamedTuple):
     20
     """
 
-    formula: Callable[[Callable[[int, int], Value]], Value]
-    """Given ``pixel(down, right)``, the grey level in 0..255 at that offset, returns the feature."""
+    formula: Callable[..., Value]
+    """Returns the feature from levels in 0..255. Its arguments depend on ``reads``."""
     full: float = 255.0
     """Its response to a step from black to white."""
     signed: bool = False
     """Whether it runs from ``-full`` rather than from 0."""
+    reads: Literal["neighbours", "channels", "window"] = "neighbours"
+    """What ``formula`` is given.
+
+    - "neighbours": ``pixel(down, right)``, which is grey.
+    - "channels": ``channel(key)``, which takes a name, a number, or None for grey.
+    - "window": a ``value``, and ``over(np.mean, value)``, which also takes ``np.min`` and ``np.max``.
+      The feature's name ends in ``_nxn``, which users replace by a size.
+    """
+    scale: Scale = "share"
+    """A share is spread over an input's range, an angle goes round once in ``full``, and "own" is kept."""
 
 
 @dataclass(frozen=True, eq=False)

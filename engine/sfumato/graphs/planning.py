@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from pathlib import Path
@@ -16,7 +17,7 @@ from sfumato.execution.accounts import cause_of
 from sfumato.execution.outputs import output_of, paths_of
 from sfumato.execution.task import Feed, Reference, Task
 from sfumato.graphs.definition import Definition, GraphError, Node
-from sfumato.graphs.plugins import Choice, choose, configured
+from sfumato.graphs.plugins import Choice, choose, choose_fed, configured
 from sfumato.graphs.values import MAX_TASKS, Provided, Values, title_of
 
 _MOST_FAULTS = 10
@@ -124,7 +125,9 @@ class Planner:
         feeding = [next(iter(self._tasks[step].values())) for _, step in node.inputs if step in self._tasks]
         on_table = any(task.signature.gives != "images" for task in feeding)
         try:
-            return choose(self._engine, use, given, self._folder, on_table)
+            if on_table:
+                return choose(self._engine, use, given, self._folder, on_table)
+            return choose_fed(self._engine, use, given, self._folder, [name for name, _ in node.inputs])
         except SfumatoError as error:
             raise GraphError(str(error), node.use) from None
 
@@ -141,6 +144,8 @@ class Planner:
                 if value.name not in (provided := getattr(source.component or source.plugin, "provides", ())):
                     raise GraphError(unknown(f"output of {value.step}", value.name, provided), name)
                 parameters[name] = Reference(source, value.name)
+        if choice.names_its_images:
+            node = replace(node, inputs=[(None, step) for _, step in node.inputs])
         feeds = self._feeds(node, point, signature_of(choice.plugin), choice.use)
         titles = {str(axis): title_of(self._values.axes[axis][place]) for axis, place in point.items()}
         task = Task(str(node.name), choice.use, choice.plugin, component, feeds, parameters, titles)

@@ -1,7 +1,7 @@
 """From a node's ``use`` and ``with`` to a plugin class and its checked parameters."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,26 @@ class Choice(NamedTuple):
     use: str
     plugin: type[Component]
     parameters: dict[str, Any]
+    names_its_images: bool = False
+    """Whether the names in 'from' have become a parameter, so that the images go to it in that order."""
+
+
+def choose_fed(
+    engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, fed: Sequence[str | None]
+) -> Choice:
+    """For a node that is fed images, under these names. Each input of a rule base can have its own."""
+    driver, name = engine.name_for("driver of rule bases on images"), getattr(use, "text", use)
+    if isinstance(name, str):
+        named = (
+            {"inputs": [str(one or "") for one in fed]} if list(fed) not in ([], [None], ["image"]) else {}
+        )
+        rules = _absolute(name, folder) if "\n" not in name and engine.names_a_file(name) else str(name)
+        if name == driver:
+            return choose(engine, driver, named | dict(given), folder, False)._replace(names_its_images=True)
+        if engine.library.needs_step(rules, named | dict(given)):
+            title = getattr(use, "name", "") or "rules" if "\n" in name else Path(name).name
+            return choose_fed(engine, driver, {"rules": rules, **given}, folder, fed)._replace(use=title)
+    return choose(engine, use, given, folder, False)
 
 
 def choose(engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, on_table: bool) -> Choice:

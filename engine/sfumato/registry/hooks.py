@@ -28,6 +28,7 @@ Role = Literal[
     "dense predictor",
     # Steps through which a rule base, a model or an optimizer is a node of a graph
     "driver of rule bases",
+    "driver of rule bases on images",
     "driver of models",
     "driver of optimizers",
     # Optimizers, models and tasks

@@ -32,7 +32,11 @@ def probes(samples: Sequence[Rgb]) -> list[Rgb]:
 
 
 def verify(
-    graph: OnnxGraph, source: Callable[[Rgb], NDArray[Any]], batches: Iterable[Rgb], name: str
+    graph: OnnxGraph,
+    source: Callable[[Rgb], NDArray[Any]],
+    batches: Iterable[Rgb],
+    name: str,
+    tolerance: float = TOLERANCE,
 ) -> float:
     """The largest difference between the graph's first output and ``source``; an error if it is too large."""
     try:
@@ -50,7 +54,7 @@ def verify(
         if found.shape != expected.shape:
             raise PluginError(f"the ONNX form of {name} gives shape {found.shape}, not {expected.shape}")
         difference = float(np.abs(found - expected).max())
-        if not difference <= TOLERANCE:
+        if not difference <= tolerance:
             raise PluginError(
                 f"the ONNX form of {name} differs from its source by {difference:.2g} {where}; "
                 "nothing was written"

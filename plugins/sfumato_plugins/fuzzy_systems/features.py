@@ -1,4 +1,4 @@
-"""Pixel features: gradients, neighbours and local statistics. ``pixel(down, right)`` is grey, in 0..255."""
+"""Pixel features: gradients, neighbours, local statistics and colours. Levels are in 0..255."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -77,7 +77,7 @@ def _features() -> dict[str, Feature]:
     for name, (down, right) in MG_DIRECTIONS.items():
         features[f"mg_{name}"] = Feature(partial(morphological_gradient, down=down, right=right))
     for name, offset in NEIGHBOURS.items():
-        features[name] = Feature(lambda pixel, offset=offset: pixel(*offset))  # type: ignore[misc]
+        features[name] = Feature(lambda pixel, offset=offset: pixel(*offset))
         signed[f"{name}_difference"] = Feature(partial(_difference, down=offset[0], right=offset[1]))
     for suffix, radius in (("", 1), ("_5x5", 2)):
         window = partial(_window, radius=radius)
@@ -90,7 +90,89 @@ def _features() -> dict[str, Feature]:
     return features
 
 
-FEATURES = _features()
+Over = Callable[[Callable[..., Value], Value], Value]
+
+
+def _local_deviation(value: Value, over: Over) -> Value:
+    return np.sqrt(np.maximum(over(np.mean, value * value) - over(np.mean, value) ** 2, 0))
+
+
+_LEAST = Feature(lambda value, over: over(np.min, value), reads="window")
+_GREATEST = Feature(lambda value, over: over(np.max, value), reads="window")
+_STATISTICS = {
+    "mean_nxn": Feature(lambda value, over: over(np.mean, value), reads="window"),
+    "deviation_nxn": Feature(_local_deviation, 127.5, reads="window"),
+    "contrast_nxn": Feature(lambda value, over: over(np.max, value) - over(np.min, value), reads="window"),
+    **dict.fromkeys(["least_nxn", "minimum_nxn"], _LEAST),
+    **dict.fromkeys(["greatest_nxn", "maximum_nxn"], _GREATEST),
+}
+
+Channels = Callable[[str | int | None], Value]
+
+_RGB = ("red", "green", "blue")
+# From linear sRGB to CIE XYZ. Each row is divided by its sum, the D65 white, so that grey has no colour.
+_TO_XYZ = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
+_TO_XYZ /= _TO_XYZ.sum(axis=1, keepdims=True)
+
+
+def _extremes(channel: Channels) -> tuple[Value, Value]:
+    colours = [channel(name) for name in _RGB]
+    return reduce(np.minimum, colours), reduce(np.maximum, colours)
+
+
+def _share(part: Value, whole: Value) -> Value:
+    return np.where(whole > 0, part * 255 / whole, 0)
+
+
+def hue(channel: Channels) -> Value:
+    """In degrees. Grey has the hue 0."""
+    (red, green, blue), (least, most) = map(channel, _RGB), _extremes(channel)
+    turn = np.where(most == red, green - blue, np.where(most == green, blue - red, red - green))
+    nearest = np.where(most == red, (green < blue) * 360.0, np.where(most == green, 120.0, 240.0))
+    return np.where(most > least, turn * 60 / (most - least) + nearest, 0)
+
+
+def saturation(channel: Channels) -> Value:
+    least, most = _extremes(channel)
+    return _share(most - least, most)
+
+
+def hsl_saturation(channel: Channels) -> Value:
+    least, most = _extremes(channel)
+    return _share(most - least, 255 - abs(most + least - 255))
+
+
+def _compressed_xyz(channel: Channels, axis: int) -> Value:
+    """X, Y or Z after the cube root of CIE L*a*b*."""
+    levels = [channel(name) / 255 for name in _RGB]
+    linear = [np.where(v > 0.04045, ((v + 0.055) / 1.055) ** 2.4, v / 12.92) for v in levels]
+    share = sum(value * weight for value, weight in zip(linear, _TO_XYZ[axis], strict=True))
+    return np.where(share > (6 / 29) ** 3, share ** (1 / 3), share * (841 / 108) + 4 / 29)
+
+
+def _opponent(channel: Channels, axis: int, gain: float) -> Value:
+    return (_compressed_xyz(channel, axis) - _compressed_xyz(channel, axis + 1)) * gain
+
+
+_colour = partial(Feature, reads="channels")
+_COLOURS = {
+    **{name: _colour(lambda channel, name=name: channel(name)) for name in _RGB},
+    **dict.fromkeys(["grey", "gray", "brightness", "intensity"], _colour(lambda channel: channel(None))),
+    "hue": _colour(hue, 360, scale="angle"),
+    "saturation": _colour(saturation),
+    "value": _colour(lambda channel: _extremes(channel)[1]),
+    "hsl_saturation": _colour(hsl_saturation),
+    "hsl_lightness": _colour(lambda channel: sum(_extremes(channel)) / 2),
+    **dict.fromkeys(
+        ["lightness", "lab_l"], _colour(lambda channel: _compressed_xyz(channel, 1) * 116 - 16, 100)
+    ),
+    "lab_a": _colour(partial(_opponent, axis=0, gain=500), 128, signed=True, scale="own"),
+    "lab_b": _colour(partial(_opponent, axis=1, gain=200), 128, signed=True, scale="own"),
+}
+
+FEATURES = _features() | _STATISTICS | _COLOURS
 
 
 _GRADIENT = "(sobel|gradient|grad|derivative)"
@@ -125,4 +207,8 @@ FEATURE_SETS = {
     },
     "neighbours": {feature: names for feature, names in _WINDOW.items() if feature != "centre"},
     "window": _WINDOW,
+    "rgb": {"red": "r", "green": "g", "blue": "b"},
+    "hsv": {"hue": "h", "saturation": "s|sat", "value": "v|val|b|brightness"},
+    "hsl": {"hue": "h", "hsl_saturation": "s|sat|saturation", "hsl_lightness": "l|lightness"},
+    "lab": {"lightness": "l|lstar|labl", "lab_a": "a|astar", "lab_b": "b|bstar"},
 }

@@ -80,3 +80,9 @@ _ROLES = {
 def sfumato_steps() -> Iterator[sfumato.Plugin]:
     for name, (target, summary) in _STEPS.items():
         yield sfumato.Plugin(name, f"{__name__}.{target}", summary, roles=_ROLES.get(name, ()))
+    yield sfumato.Plugin(
+        "apply-rules",
+        "sfumato:FuzzyStep",
+        "A rule base on one image or several, giving maps, classes or an image",
+        roles=("driver of rule bases on images",),
+    )

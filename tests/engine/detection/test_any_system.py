@@ -167,12 +167,12 @@ def test_rules_too_weak_for_float32_still_decide():
 def with_inputs(*names):
     return FuzzySystem.define(
         inputs={name: {"range": [0, 1], "terms": {"high": "ramp(0, 1)"}} for name in names},
-        outputs={"out": {"terms": {"level": " + ".join(names)}}},
+        outputs={"out": {"range": [0, 2], "terms": {"level": " + ".join(names)}}},
         rules=[f"if {names[0]} is any then out is level"],
     )
 
 
-@pytest.mark.parametrize("names", [["hue"], ["contrast"], ["red", "green"], ["dy", "dx"], ["in1", "depth"]])
+@pytest.mark.parametrize("names", [["depth"], ["red", "heat"], ["dy", "dx"], ["in1", "depth"]])
 def test_a_name_that_claims_another_meaning_gets_no_default_feature(names):
     with pytest.raises(UsageError, match=r"(?s)nothing says which pixel feature.*--set features="):
         sfumato.detect(IMAGE, with_inputs(*names))

@@ -58,9 +58,14 @@ def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySyste
 
 def write_system(system: "FuzzySystem", path: Path) -> None:
     from sfumato.fuzzy.formats.detector_comment import detector_comment
-    from sfumato.fuzzy.syntax import at
+    from sfumato.fuzzy.syntax import DefinitionError, at
 
     with at(None, f"cannot write {path}"):
+        for variable in system.inputs:
+            if variable.period and path.suffix.lower() in _COMMENT_MARKERS:
+                raise DefinitionError(
+                    f"the input {variable.name!r} goes round, which only a .yaml file can say"
+                )
         text = _format_of(path).write(system)
     if marker := _COMMENT_MARKERS.get(path.suffix.lower()):
         text = detector_comment(system, marker) + text

@@ -37,7 +37,8 @@ def detector_comment(system: FuzzySystem, marker: str) -> str:
         }
         for variable in system.inputs
     }
-    return f"{marker} sfumato detector: {json.dumps(asdict(system.binding) | {'terms': terms})}\n"
+    keys = {key: value for key, value in asdict(system.binding).items() if value is not None}
+    return f"{marker} sfumato detector: {json.dumps(keys | {'terms': terms})}\n"
 
 
 def with_detector(system: FuzzySystem, text: str) -> FuzzySystem:

@@ -2,15 +2,28 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 import yaml
 
 from sfumato.errors import unknown
+from sfumato.fuzzy.binding import features_by_name, with_periods
 from sfumato.fuzzy.expressions import Call, Expression, Name, format_expression, parse_expression, parts_of
-from sfumato.fuzzy.parts import GENERAL, MAX_SMOOTHING, Binding, Input, Output, RuleBlock, Term, Variable
+from sfumato.fuzzy.parts import (
+    GENERAL,
+    MAX_SMOOTHING,
+    Binding,
+    Gives,
+    Input,
+    Output,
+    RuleBlock,
+    Term,
+    Variable,
+)
 from sfumato.fuzzy.rules import Rule, parse_rule
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.system import FuzzySystem
@@ -47,15 +60,34 @@ def from_definition(definition: Any, vocabulary: Vocabulary) -> FuzzySystem:
     blocks = [_keys(b, "a block", ("name", *_BLOCK_KEYS)) for b in _list(keys.get("blocks", [{}]), "blocks")]
     variables = {kind: _mapping(keys.get(kind), kind) for kind in ("inputs", "outputs")}
     names = {*variables["inputs"], *variables["outputs"], *_mapping(keys.get("constants", {}), "constants")}
-    return FuzzySystem(
-        tuple(_input(name, value) for name, value in variables["inputs"].items()),
-        tuple(_output(name, value, names, vocabulary) for name, value in variables["outputs"].items()),
-        tuple(_block(shared | block) for block in blocks),
-        _text(keys.get("name", ""), "name"),
-        tuple((str(name), _number(value, name)) for name, value in keys.get("constants", {}).items()),
-        read_binding(keys["detector"]) if "detector" in keys else None,
-        vocabulary,
+    inputs = tuple(_input(name, value) for name, value in variables["inputs"].items())
+    binding = read_binding(keys["detector"]) if "detector" in keys else None
+    with_inputs = partial(
+        FuzzySystem,
+        outputs=tuple(
+            _output(name, value, names, vocabulary) for name, value in variables["outputs"].items()
+        ),
+        blocks=tuple(_block(shared | block) for block in blocks),
+        name=_text(keys.get("name", ""), "name"),
+        constants=tuple(
+            (str(name), _number(value, name)) for name, value in keys.get("constants", {}).items()
+        ),
+        binding=binding,
+        vocabulary=vocabulary,
     )
+    if binding and binding.features:
+        return with_inputs(with_periods(inputs, binding.features, vocabulary))
+    try:
+        return with_inputs(inputs)
+    except DefinitionError:
+        # A name alone makes an input go round only if its terms need that, as triangle(340, 0, 20) does.
+        named = features_by_name(vocabulary, [v.name for v in inputs if v.value is None])
+        circular = inputs
+        with suppress(DefinitionError):
+            circular = with_periods(inputs, named, vocabulary)
+        if circular == inputs:
+            raise
+    return with_inputs(circular)
 
 
 def _variable(name: str, keys: dict[str, Any]) -> dict[str, Any]:
@@ -77,8 +109,9 @@ def _variable(name: str, keys: dict[str, Any]) -> dict[str, Any]:
 
 def _input(name: str, definition: Any) -> Input:
     with at(line_of(name), f"input {name!r}"):
-        keys = _keys(definition or {}, "an input", (*_VARIABLE_KEYS, "value"))
-        return Input(**_variable(name, keys), value=_expression(keys["value"]) if "value" in keys else None)
+        keys = _keys(definition or {}, "an input", (*_VARIABLE_KEYS, "value", "period"))
+        value = _expression(keys["value"]) if "value" in keys else None
+        return Input(**_variable(name, keys), value=value, period=_number(keys.get("period", 0), "period"))
 
 
 def _output(name: str, definition: Any, names: set[str], vocabulary: Vocabulary) -> Output:
@@ -137,13 +170,16 @@ def _rules(sentences: Any) -> tuple[Rule, ...]:
 
 
 def read_binding(definition: Any) -> Binding:
-    keys = _keys(definition, "detector", ("features", "adapt", "smoothing"))
+    keys = _keys(definition, "detector", ("features", "adapt", "smoothing", "gives"))
     features = tuple(_word(feature, "a feature") for feature in _list(keys.get("features", []), "features"))
     if not 0 <= (smoothing := _number(keys.get("smoothing", 0), "smoothing")) <= MAX_SMOOTHING:
         raise DefinitionError(
             f"smoothing must be from 0 to {MAX_SMOOTHING:g} pixels", line_of(keys["smoothing"])
         )
-    return Binding(features, _flag(keys.get("adapt", False), "adapt"), smoothing)
+    gives: Any = _word(keys["gives"], "gives") if "gives" in keys else None
+    if gives not in (None, *get_args(Gives)):
+        raise DefinitionError(f"gives must be one of {', '.join(get_args(Gives))}", line_of(keys["gives"]))
+    return Binding(features, _flag(keys.get("adapt", False), "adapt"), smoothing, gives)
 
 
 def _mapping(value: Any, what: str) -> Mapping[str, Any]:
@@ -231,6 +267,8 @@ def _variable_definition(variable: Variable) -> dict[str, Any]:
     definition: dict[str, Any] = {"range": variable.range, "clamp": variable.clamp or None}
     if isinstance(variable, Input) and variable.value is not None:
         definition["value"] = format_expression(variable.value)
+    if isinstance(variable, Input) and variable.period:
+        definition["period"] = variable.period
     if isinstance(variable, Output):
         definition |= {key: getattr(variable, key) for key in ("defuzzifier", "aggregation", "default")}
         definition["resolution"] = variable.resolution or None

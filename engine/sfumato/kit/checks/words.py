@@ -3,15 +3,15 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sfumato.errors import InputError, UsageError
-from sfumato.formulas.formula import pixel
-from sfumato.formulas.program import PixelProgram
+from sfumato.formulas.planes import Band, PlaneProgram, Samples, channels_in, planes_of
+from sfumato.fuzzy.binding import on_planes
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Interval, normal
 from sfumato.kit.checks.check import CannotRun, Subject, check, demand, sample
@@ -120,9 +120,11 @@ def compiles(subject: Subject) -> None:
             system().evaluate(a=_X)
     for name, feature in subject.plugin.features.items():
         with _naming(name):
-            image = sample()
-            program = PixelProgram([feature.formula(pixel)])
-            (low,), _ = program.extremes(image, 0, image.shape[1], 0, len(image))
+            words = replace(subject.engine.vocabulary, features={normal(name): feature})
+            formula = on_planes(words, normal(name).replace("_nxn", "_3x3")).formula
+            grey = Samples(sample()[..., 0])
+            band = Band(dict.fromkeys(channels_in(planes_of(formula)), grey), slice(None))
+            low = PlaneProgram(formula).values(band).min()
             demand(feature.signed or low >= 0, f"it falls to {low:.3g}, so it needs abs or signed=True")
 
 
