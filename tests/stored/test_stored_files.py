@@ -47,6 +47,14 @@ def test_a_segmenter_gives_its_old_probabilities():
     assert (mask.shape, predictor.mask_values.tolist()) == (PROBE.shape, list(range(12)))
 
 
+def test_a_segmenter_of_named_channels_gives_its_old_probabilities():
+    folder = STORED.with_name("version-2")
+    image = sfumato.images.with_channels(np.dstack([PROBE * 8.5 - 1000, PROBE / 200]), ["CT", "PET"])
+    (shares,) = sfumato.Predictor(folder / "segmenter.onnx").outputs([image[..., ::-1]])
+    answers = json.loads((folder / "answers.json").read_text())
+    assert shares[5, 4:12, 1] == pytest.approx(answers["segmenter.onnx"], abs=1e-4)
+
+
 def test_a_rule_base_opens_whole():
     system = sfumato.FuzzySystem.load(STORED / "tipper.yaml")
     assert system.evaluate(service=5, food=5)["tip"] == pytest.approx(12.5)  # by symmetry

@@ -8,7 +8,14 @@ import click
 
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import counted, print_failures, print_leftovers
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import (
+    channel_option,
+    join_option,
+    max_pixels_option,
+    over_option,
+    project_option,
+    value_range_option,
+)
 
 if TYPE_CHECKING:
     from sfumato.execution.run import Run
@@ -42,6 +49,10 @@ if TYPE_CHECKING:
     default="uint8",
     help="Type of the edge maps.",
 )
+@channel_option
+@join_option
+@project_option
+@over_option
 @value_range_option
 @max_pixels_option
 @threads_option
@@ -82,7 +93,13 @@ def edges(
 def record_of(run: "Run", writers: Iterable[str]) -> dict[str, Any]:
     return {
         "written": [
-            {"file": image.location, "page": image.page, "output": output, "replaced": replaced}
+            {
+                "file": image.location,
+                "page": image.page,
+                **dict(image.columns),
+                "output": output,
+                "replaced": replaced,
+            }
             for writer in writers
             for image, output, replaced in run.written(writer)
         ],

@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 from sfumato.cli.options import classes_option, json_option, print_json, set_option, threads_option
 from sfumato.cli.printing import counted
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import channel_option, max_pixels_option, value_range_option
 
 
 @click.command()
@@ -35,6 +35,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 )
 @set_option
 @threads_option
+@channel_option
 @value_range_option
 @max_pixels_option
 @json_option
@@ -46,6 +47,7 @@ def evaluate(
     plot: Path | None,
     settings: dict[str, str],
     threads: int | None,
+    channel: Any,
     value_range: tuple[float, float] | None,
     max_pixels: int,
     as_json: bool,
@@ -67,7 +69,7 @@ def evaluate(
 
     source = click.get_current_context().get_parameter_source
     given = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
-    options = LoadOptions(value_range, max_pixels, progress=True, threads=threads)
+    options = LoadOptions(value_range, max_pixels, progress=True, threads=threads, channel=channel)
     compared = compare(predictions, truth, task, given | settings, options, table, plot)
     if as_json:
         records = []

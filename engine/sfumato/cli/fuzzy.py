@@ -15,7 +15,7 @@ from sfumato.cli.options import (
     threads_option,
 )
 from sfumato.cli.printing import counted, print_failures, print_leftovers, print_written
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import channel_option, max_pixels_option, value_range_option
 from sfumato.errors import UsageError
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
     "--pixel", type=(int, int), metavar="X Y", help="Explain this pixel of the image; RULES is a detector."
 )
 @set_option
+@channel_option
 @value_range_option
 @max_pixels_option
 @json_option

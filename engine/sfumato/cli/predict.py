@@ -7,7 +7,14 @@ import click
 
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import print_failures, print_leftovers
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import (
+    channel_option,
+    join_option,
+    max_pixels_option,
+    over_option,
+    project_option,
+    value_range_option,
+)
 
 
 @click.command()
@@ -29,6 +36,10 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 )
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto")
 @set_option
+@channel_option
+@join_option
+@project_option
+@over_option
 @value_range_option
 @max_pixels_option
 @threads_option

@@ -7,7 +7,7 @@ import click
 
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option
 from sfumato.cli.printing import counted, print_leftovers
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import channel_option, max_pixels_option, value_range_option
 
 
 @click.command(short_help="Find the filter counts of a small classifier.")
@@ -35,6 +35,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 @click.option("--report/--no-report", default=True, help="Also write NAME.report.html.")
 @overwrite_option
 @set_option
+@channel_option
 @value_range_option
 @max_pixels_option
 @json_option

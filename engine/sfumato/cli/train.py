@@ -8,7 +8,7 @@ import click
 from sfumato.cli.options import classes_option, json_option, overwrite_option, print_json, set_option
 from sfumato.cli.printing import print_leftovers
 from sfumato.cli.quantize import precisions
-from sfumato.cli.reading import max_pixels_option, value_range_option
+from sfumato.cli.reading import channel_option, max_pixels_option, value_range_option
 
 
 @click.command(short_help="Train a classifier, a segmenter, a detector or another task's model.")
@@ -34,6 +34,7 @@ from sfumato.cli.reading import max_pixels_option, value_range_option
 @click.option("--quantize", type=precisions, help="Store the network for CPUs (int8) or GPUs (fp16).")
 @click.option("--report/--no-report", default=True, help="Also write NAME.report.html.")
 @set_option
+@channel_option
 @value_range_option
 @max_pixels_option
 @overwrite_option

@@ -12,6 +12,7 @@ from sfumato.datasets.seen import picture_digest
 from sfumato.datasets.splitting import REPEATED, Holdout, assign_splits
 from sfumato.errors import InputError, MissingExtraError, UsageError, unknown
 from sfumato.images.arrays import Image, ValueRange, as_image
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.finding import ImageFile
 from sfumato.images.labels import SPLITS
 from sfumato.images.levels import Levels, shared_levels, with_levels
@@ -36,7 +37,7 @@ _COUNT_PHRASES = {
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """How a data set's files are read. ``value_range`` and ``max_pixels`` are ``read_image``'s.
+    """How a data set's files are read. ``value_range``, ``max_pixels`` and ``channel`` are ``read_image``'s.
 
     >>> task = sfumato.default_engine().create("task", "classify")
     >>> task.dataset("photos", LoadOptions(max_pixels=10_000)).options.max_pixels
@@ -47,6 +48,7 @@ class LoadOptions:
     max_pixels: int = DEFAULT_MAX_PIXELS
     progress: bool = False
     threads: int | None = None
+    channel: ChannelChoice | None = None
 
     def __post_init__(self) -> None:
         if self.threads is not None and self.threads < 1:
@@ -85,7 +87,7 @@ class Example(NamedTuple):
 
     name: str
     image: Image
-    """Grey or colour, of any type."""
+    """Of any type."""
     truth: Any
 
     @property
@@ -188,20 +190,22 @@ class Dataset(Sequence[Pair]):
         return self.with_pairs(pair._replace(split=split) for pair, split in zip(pairs, splits, strict=True))
 
     def image(self, pair: Pair) -> Image:
-        image = pair.image.read(self.options.value_range, self.options.max_pixels)
+        image = pair.image.read_channels(
+            self.options.channel, self.options.value_range, self.options.max_pixels
+        )
         return with_levels(image, self.levels) if self.levels else image
 
     def with_shared_levels(self) -> "Dataset":
-        """With one black and white, from its 16-bit training images, so that a dim one stays dim."""
-        is_deep = cache(_may_be_deep)
+        """With one black and white, from its training images beyond 8 bits, so that a dim one stays dim."""
+        return replace(self, levels=shared_levels(self.training_images(least_bits=16)))
 
-        def deep_images() -> Iterator[Image]:
-            for pair in self.part("train"):
-                with suppress(InputError, MissingExtraError):  # read_all names these.
-                    if isinstance(pair.image, _InMemory) or is_deep(pair.image.location):
-                        yield self.image(pair)
-
-        return replace(self, levels=shared_levels(deep_images()))
+    def training_images(self, least_bits: int = 8) -> Iterator[Image]:
+        """Those that can be read. Files with fewer bits are known by their headers, and passed over."""
+        bits_of = cache(lambda location: SourceFile(location).bits)
+        for pair in self.part("train"):
+            with suppress(InputError, MissingExtraError):  # read_all names these.
+                if isinstance(pair.image, _InMemory) or bits_of(pair.image.location) >= least_bits:
+                    yield self.image(pair)
 
     def truth(self, pair: Pair, shape: Shape | None = None) -> Any:
         """A pair's truth, read. Given the ``shape`` of its image, truth of another size is an error."""
@@ -294,11 +298,6 @@ def _split_named(name: str) -> str:
     if name.casefold() not in SPLITS:
         raise UsageError(unknown("split", name, SPLITS))
     return SPLITS[name.casefold()]
-
-
-def _may_be_deep(location: str) -> bool:
-    """From its header, which spares 8-bit data a second decoding."""
-    return SourceFile(location).bits == 16
 
 
 class _InMemory(ImageFile):

@@ -16,7 +16,8 @@ from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
-from sfumato.runtime.format import Description
+from sfumato.images.levels import with_levels
+from sfumato.runtime.format import Description, to_rgb
 from sfumato.runtime.sessions import open_session, run_session
 from sfumato.runtime.tiles import Tiling, run_tiles
 
@@ -70,7 +71,12 @@ class NetworkDetector(Detector):
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
         session = self._session(threads)
-        for region, edges in run_tiles(lambda rgb: run_session(session, rgb), image, self._tiling):
+
+        def run(tiles: Image) -> NDArray[Any]:
+            return run_session(session, to_rgb(tiles[0])[np.newaxis])
+
+        image = with_levels(image)
+        for region, edges in run_tiles(run, image, self._tiling):
             out[region] = to_uint8(edges) if out.dtype == np.uint8 else edges
 
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str:
@@ -111,6 +117,8 @@ class NetworkDetector(Detector):
         description = Description.from_metadata(session.get_modelmeta().custom_metadata_map, self.file)
         if [len(output.shape) for output in session.get_outputs()] != [3]:
             raise UsageError(f"{self.file} does not find edges; run it with 'sfumato predict'")
+        if "input" in description.provenance:
+            raise UsageError(f"{self.file} takes channels of its own; run it with 'sfumato predict'")
         return description.provenance
 
 

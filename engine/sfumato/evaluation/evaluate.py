@@ -14,6 +14,7 @@ from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.extras import require
 from sfumato.files import distinguishing_parts
 from sfumato.images.arrays import ValueRange
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.formats import FORMAT_OF_SUFFIX
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.ownership import LEDGER, Origin, check_destination, claim, record
@@ -34,6 +35,7 @@ def evaluate(
     *,
     threads: int | None = None,
     progress: bool = False,
+    channel: ChannelChoice | None = None,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     engine: Engine | None = None,
@@ -49,7 +51,7 @@ def evaluate(
     >>> evaluate([line], [line], "edges", nms=False).values["ods"]
     1.0
     """
-    options = LoadOptions(value_range, max_pixels, progress, threads)
+    options = LoadOptions(value_range, max_pixels, progress, threads, channel)
     return _scored(predictions, truth, task, parameters, options, engine or default_engine()).scores
 
 

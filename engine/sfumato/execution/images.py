@@ -18,10 +18,13 @@ from sfumato.execution.pictures import Evaluation, Picture, Reading, Workplace
 from sfumato.execution.source import InMemory, Source
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.finding import ImageFile, PathLike, find_images
+from sfumato.images.grouping import grouped
 from sfumato.images.labels import label_and_split
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.naming import stem_of
+from sfumato.images.projection import Method
 from sfumato.images.ranges import checked_range
 from sfumato.threads import available_cores
 
@@ -58,12 +61,19 @@ class Images:
         paths: PathLike | Iterable[PathLike],
         *,
         skip: Iterable[PathLike] = (),
+        channel: ChannelChoice | None = None,
+        join: str | None = None,
+        project: Method | None = None,
+        over: str | None = None,
         value_range: ValueRange | None = None,
         max_pixels: int = DEFAULT_MAX_PIXELS,
     ) -> "Images":
-        """The images in files, folders and globs, except in the folders ``skip``."""
+        """The images in files, folders and globs, except in the folders ``skip``.
+
+        The other keywords are the parameters of the step read-images.
+        """
         reading = Reading(value_range=value_range and checked_range(value_range), max_pixels=max_pixels)
-        files, failures, strays, _ = find_images(paths, skip=skip)
+        files, failures, strays, _ = grouped(find_images(paths, skip=skip), channel, join, project, over)
         return cls(Source(files, reading, failures, strays), range(len(files)))
 
     @classmethod

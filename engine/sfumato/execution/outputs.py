@@ -126,7 +126,7 @@ class Outputs:
         yield from read_by(self._tasks)
         for source in self.sources:
             yield from (failure.path for failure in source.failures)
-            yield from (file.location for file in source.files)
+            yield from (location for file in source.files for location in file.locations)
 
     def _claim(self, label: str, path: Path, targets: Sequence[str]) -> None:
         real = os.path.realpath(path)

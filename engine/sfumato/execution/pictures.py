@@ -76,7 +76,7 @@ class Picture(NamedTuple):
         return SourceFile(self.file.location, self.file.page or 0, windows, len(windows) < len(steps))
 
     def check_unchanged(self) -> None:
-        if self.stamp and stamp_of(self.file.location) != self.stamp:
+        if self.stamp and b"".join(map(stamp_of, self.file.locations)) != self.stamp:
             raise SfumatoError("it changed during the run; run again")
 
 

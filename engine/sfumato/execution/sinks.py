@@ -259,7 +259,12 @@ def _rows_in(value: bytes) -> list[dict[str, Any]]:
 
 
 def _naming(file: ImageFile) -> dict[str, Any]:
-    columns = {"file": file.relative, "page": file.page, "class": label_and_split(file)[0]}
+    columns = {
+        "file": file.relative,
+        "page": file.page,
+        **dict(file.columns),
+        "class": label_and_split(file)[0],
+    }
     return {column: value for column, value in columns.items() if value is not None}
 
 

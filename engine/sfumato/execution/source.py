@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +47,15 @@ class InMemory(ImageFile):
         return self.image.copy()
 
 
+def _identity(file: ImageFile, known: Mapping[str, bytes]) -> bytes:
+    """That of an image of several files is a digest of their digests, and then each one's stamp."""
+    if not file.joined:
+        return known[file.location]
+    parts = [known[location] for location in file.locations]
+    digest = hashlib.sha256(b"".join(part[:DIGEST_BYTES] for part in parts)).digest()[:DIGEST_BYTES]
+    return digest + b"".join(part[DIGEST_BYTES:] for part in parts)
+
+
 class Source:
     def __init__(
         self, files: Sequence[ImageFile], reading: Reading, failures: Sequence[Failure] = (), strays: int = 0
@@ -70,13 +79,14 @@ class Source:
 
     def _identify(self, index: Index | None = None, threads: int = 1) -> list[bytes]:
         if self._identities is None:
-            stored = (file.location for file in self.files if not isinstance(file, InMemory))
+            stored = (one for file in self.files if not isinstance(file, InMemory) for one in file.locations)
             locations = list(dict.fromkeys(stored))
             self._identities = identities(locations, index, threads)
-            if len(locations) < len(self.files):
+            if len(locations) < len(self.files) or any(file.joined for file in self.files):
                 known = dict(zip(locations, self._identities, strict=True))
                 self._identities = [
-                    file.digest if isinstance(file, InMemory) else known[file.location] for file in self.files
+                    file.digest if isinstance(file, InMemory) else _identity(file, known)
+                    for file in self.files
                 ]
         return self._identities
 
@@ -119,5 +129,7 @@ class Source:
             content, stamp = identity[:DIGEST_BYTES], identity[DIGEST_BYTES:]
         else:
             content, stamp = os.fsencode(file.location), b""
+        if file.channel or file.joined or file.projection:
+            content += repr([file.channel, [name for name, _ in file.joined], file.projection]).encode()
         key = key_of(self._salt, content, (file.page or 0).to_bytes(8))
         return Picture(key, file, self.reading, (), index in self.previewed, stamp)

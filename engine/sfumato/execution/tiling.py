@@ -12,13 +12,13 @@ from sfumato.execution.accounts import PictureError
 from sfumato.execution.pictures import PREVIEW_SIDE, Evaluation, Picture, Reading
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image
-from sfumato.images.bands import TiffBands
+from sfumato.images.bands import Bands
 from sfumato.images.facts import Facts, described, facts_of
 from sfumato.images.finding import ImageFile
 from sfumato.images.levels import Levels, decide_levels, settled
 from sfumato.threads import thread_count
 
-_TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
+_BANDED_SUFFIXES = (".tif", ".tiff", ".btf", ".npy")
 
 
 class Tiling:
@@ -26,7 +26,7 @@ class Tiling:
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
-        self._files: dict[bytes, TiffBands | None] = {}
+        self._files: dict[bytes, Bands | None] = {}
         self._statistics: dict[bytes, Statistics | None] = {}
         self._with_missing_pixels: set[bytes] = set()
         self._levels: dict[bytes, tuple[Levels, bool]] = {}
@@ -70,13 +70,13 @@ class Tiling:
         self._file(picture)
         return picture.key in self._with_missing_pixels
 
-    def _file(self, picture: Picture) -> TiffBands | None:
+    def _file(self, picture: Picture) -> Bands | None:
         file, reading = picture.file, picture.maker
         if not (isinstance(reading, Reading) and type(file) is ImageFile):
             return None
-        if picture.key not in self._files and file.location.lower().endswith(_TIFF_SUFFIXES):
+        if picture.key not in self._files and file.location.lower().endswith(_BANDED_SUFFIXES):
             try:
-                bands = TiffBands(file.path, file.page or 0, reading.value_range, reading.max_pixels)
+                bands = Bands(file, reading.value_range, reading.max_pixels)
             except Exception as error:
                 raise PictureError.of(error, reading.label, file) from error
             self._files[picture.key] = bands if bands.shape else None

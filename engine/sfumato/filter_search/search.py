@@ -21,6 +21,7 @@ from sfumato.filter_search.plan import SearchPlan
 from sfumato.filter_search.rounds import Rounds, leader
 from sfumato.filter_search.setting import Setting
 from sfumato.images.arrays import ValueRange
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.optimization.log import LogWriter, as_json
 from sfumato.optimization.loop import pool_of, run_search
@@ -45,6 +46,7 @@ def search(
     progress: bool = True,
     report: bool = False,
     overwrite: bool = False,
+    channel: ChannelChoice | None = None,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     engine: Engine | None = None,
@@ -74,7 +76,7 @@ def search(
     own["optimizer"] = engine.name_for("optimizer of filter counts") if optimizer is None else optimizer
     own["settings"] = options
     plan = engine.configure(SearchPlan, own, "search")
-    loading, start = LoadOptions(value_range, max_pixels, progress), time.perf_counter()
+    loading, start = LoadOptions(value_range, max_pixels, progress, channel=channel), time.perf_counter()
     path = None if output is None else Path(output)
     load_runtime()
     if path:

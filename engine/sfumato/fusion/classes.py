@@ -50,6 +50,10 @@ class ClassFusion:
                 raise UsageError(
                     f"{first.path} and {other.path} must have the same classes, but only one has {odd[0]!r}"
                 )
+            if other.form:
+                raise UsageError(
+                    f"{other.path} takes channels of its own; only models of grey or RGB are fused"
+                )
             if other.levels != self.levels:
                 raise UsageError(
                     f"{first.path} and {other.path} learned from images with another black and white, so one "

@@ -19,6 +19,7 @@ from .overlays import overlay_classes as overlay_classes
 from .overlays import tinted as tinted
 from .overlays import to_picture as to_picture
 from .source_file import SourceFile as SourceFile
+from .tiff_writing import encode_stack as encode_stack
 from .video_writing import encode_video as encode_video
 from .writing import encode_image as encode_image
 from .writing import stored_type as stored_type

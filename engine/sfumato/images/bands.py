@@ -1,33 +1,44 @@
-"""Reading a large TIFF a band of rows at a time."""
+"""Reading a large TIFF or .npy file a band of rows at a time."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 
 from sfumato.images.arrays import Image, ValueRange
-from sfumato.images.facts import described, facts_of
-from sfumato.images.no_data import holding
+from sfumato.images.codecs.parts import PartReader
+from sfumato.images.facts import Levels, described, facts_of
+from sfumato.images.finding import ImageFile
+from sfumato.images.no_data import missing_pixels
 from sfumato.images.reading import opened
 
 # Another branch of a graph may ask for the same band with a wider halo.
 _ROWS_KEPT_ABOVE = 64
 
 
-class TiffBands:
-    """The rows of one page, best asked for from top to bottom. ``shape`` is None if it must be read whole."""
+class Bands:
+    """The rows of one image, best asked for from top to bottom. ``shape`` is None if it must come whole."""
 
-    def __init__(self, path: Path, page: int, value_range: ValueRange | None, max_pixels: int) -> None:
-        from sfumato.images.codecs.tiff import TiffReader
-
-        self._path, self._reading = path, (page, value_range, max_pixels)
-        with opened(path) as reader:
-            layout = reader.band_layout(page, max_pixels) if isinstance(reader, TiffReader) else None
-            self.claimed, self.no_data = (
-                reader.claims(page, value_range) if isinstance(reader, TiffReader) else (None, None)
-            )
-        self._height, _, self._unit = layout or (0, 0, 0)
-        self.has_missing_pixels = self.no_data is not None and (not layout or self._finds_no_data())
-        self.shape = layout[:2] if layout and not self.has_missing_pixels else None
+    def __init__(self, file: ImageFile, value_range: ValueRange | None, max_pixels: int) -> None:
+        self._file, self._reading = file, (value_range, max_pixels)
+        layouts: set[tuple[int, int, int] | None] = set()
+        claims: set[tuple[Levels | None, float | None]] = set()
+        for location in file.locations:
+            with opened(Path(location)) as reader:
+                if not isinstance(reader, PartReader):
+                    layouts.add(None)
+                    continue
+                layouts.update(reader.band_layout(page, max_pixels) for page in file.pages)
+                claims.update(reader.claims(page, value_range) for page in file.pages)
+        self.claimed = next(iter(claims))[0] if len({levels for levels, _ in claims}) == 1 else None
+        sizes = {layout and layout[:2] for layout in layouts}
+        shape = sizes.pop() if len(sizes) == 1 else None
+        if self.claimed and file.projection and file.projection.method == "mean":
+            shape = None  # Its levels are those that the planes state, if each whole plane bears them out.
+        self._height, self._unit = shape[0] if shape else 0, math.lcm(*(one[2] for one in layouts if one))
+        has_no_data = any(no_data is not None for _, no_data in claims)
+        self.has_missing_pixels = has_no_data and (not shape or self._finds_no_data())
+        self.shape = None if self.has_missing_pixels else shape
         self._held: list[tuple[int, Image]] = []
         """Consecutive pieces, each after the number of its first row."""
 
@@ -51,15 +62,11 @@ class TiffBands:
         bands = (
             range(top, min(top + self._unit, self._height)) for top in range(0, self._height, self._unit)
         )
-        return any(holding(self._read(rows), self.no_data) is not None for rows in bands)
+        return any(missing_pixels(self._read(rows)) is not None for rows in bands)
 
     @property
     def _end(self) -> int:
         return self._held[-1][0] + len(self._held[-1][1])
 
     def _read(self, rows: range) -> Image:
-        from sfumato.images.codecs.tiff import TiffReader
-
-        with opened(self._path) as reader:
-            assert isinstance(reader, TiffReader)
-            return reader.read(*self._reading, rows)
+        return self._file.read_rows(rows, *self._reading)

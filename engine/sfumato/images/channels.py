@@ -1,20 +1,38 @@
 """Channels by name and by number. Three channels are colour unless they have other names."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, UsageError
-from sfumato.images.facts import described, facts_of, redescribed
+from sfumato.images.facts import Facts, described, facts_of, redescribed
 
 RGB = ("red", "green", "blue")
 Channel = str | int
-ChannelChoice = Channel | Sequence[Channel] | Mapping[str, Channel]
-"""One channel, several, or several under new names. Numbers count from 0."""
-
 _MOST_LISTED = 24
+
+
+class Chosen(NamedTuple):
+    """A ``ChannelChoice`` in one form, which can be hashed."""
+
+    channels: tuple[Any, ...]
+    new_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, choice: "ChannelChoice") -> "Chosen":
+        if isinstance(choice, Chosen):
+            return choice
+        if isinstance(choice, Mapping):
+            return cls(tuple(choice.values()), tuple(map(str, choice)))
+        return cls(
+            tuple(choice) if isinstance(choice, Sequence) and not isinstance(choice, str) else (choice,)
+        )
+
+
+ChannelChoice = Channel | Sequence[Channel] | Mapping[str, Channel] | Chosen
+"""One channel, several, or several under new names. Numbers count from 0."""
 
 
 def channel_count(image: NDArray[Any]) -> int:
@@ -81,15 +99,11 @@ def listed(names: Sequence[str]) -> str:
 
 def chosen_channels(names: Sequence[str], choice: ChannelChoice) -> tuple[list[int], tuple[str, ...]]:
     """The places among ``names`` of the chosen channels, and the names that they are to have."""
-    if isinstance(choice, Mapping):
-        places, renamed = [_place_of(one, names) for one in choice.values()], tuple(map(str, choice))
-    else:
-        several = isinstance(choice, Sequence) and not isinstance(choice, str)
-        places = [_place_of(one, names) for one in (choice if several else [choice])]  # type: ignore[union-attr]
-        renamed = tuple(names[place] for place in places)
-    if not places:
+    chosen = Chosen.of(choice)
+    if not chosen.channels:
         raise UsageError("choose at least one channel")
-    return places, renamed
+    places = [_place_of(channel, names) for channel in chosen.channels]
+    return places, chosen.new_names or tuple(names[place] for place in places)
 
 
 def _place_of(channel: object, names: Sequence[str]) -> int:
@@ -123,3 +137,37 @@ def select_channels(image: NDArray[Any], choice: ChannelChoice) -> NDArray[Any]:
     pixels = planes[..., places[0]].copy() if len(places) == 1 else planes.take(places, axis=2)
     # Levels that came from the values of other channels are decided anew.
     return described(pixels, facts._replace(channels=names, levels=facts.levels if facts.stated else None))
+
+
+def check_alike(image: NDArray[Any], first: NDArray[Any], title: str, first_title: str) -> None:
+    """Refuse two parts of one image that differ in size, channels or type."""
+    if image.shape[:2] != first.shape[:2]:
+        sizes = [f"{one.shape[1]}x{one.shape[0]}" for one in (first, image)]
+        raise InputError(f"{first_title} is {sizes[0]}, but {title} is {sizes[1]}; they must have one size")
+    if _kind(image) != _kind(first):
+        raise InputError(f"{first_title} holds {_kind(first)}, but {title} holds {_kind(image)}")
+
+
+def _kind(image: NDArray[Any]) -> str:
+    dtype = "int16" if facts_of(image).signed else image.dtype.name
+    return dtype if image.ndim == 2 else f"{image.shape[2]} channels of {dtype}"
+
+
+def common_facts(parts: Sequence[Facts]) -> Facts:
+    """Those of an image that is made of these parts. It has levels only if all of them state the same."""
+    first = parts[0]
+    if all(part.stated and part.levels == first.levels for part in parts):
+        return first
+    return first._replace(levels=None, stated=False)
+
+
+def joined_channels(
+    channels: Sequence[NDArray[Any]], names: tuple[str, ...], titles: Sequence[str]
+) -> NDArray[Any]:
+    """One image from ``[H, W]`` ones. Errors call them by their ``titles``."""
+    for channel, title in zip(channels, titles, strict=True):
+        if channel.ndim == 3 or (channel.dtype == np.int32 and len(channels) > 1):
+            raise InputError(f"{title} holds {_kind(channel)}, and so cannot be one channel of an image")
+        check_alike(channel, channels[0], title, titles[0])
+    pixels = channels[0] if len(channels) == 1 else np.stack(list(map(np.asarray, channels)), axis=2)
+    return described(pixels, common_facts(list(map(facts_of, channels)))._replace(channels=names))

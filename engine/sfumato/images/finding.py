@@ -3,19 +3,22 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from sfumato.errors import MissingExtraError
+from sfumato.errors import InputError, MissingExtraError
 from sfumato.files import MAX_FOLDER_DEPTH, TOO_DEEP, walk
 from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.channels import ChannelChoice, Chosen, joined_channels, select_channels
 from sfumato.images.codecs.idx import IdxReader
+from sfumato.images.codecs.parts import Columns
 from sfumato.images.formats import FORMAT_OF_SUFFIX, NotAnImageError, is_video, surely_one_page
 from sfumato.images.idx_sets import idx_sets, is_idx_labels
-from sfumato.images.reading import DEFAULT_MAX_PIXELS, ImageFileError, opened, read_image
+from sfumato.images.projection import Projection
+from sfumato.images.reading import DEFAULT_MAX_PIXELS, ImageFileError, finished, opened, read_part
 from sfumato.ownership import LEDGER, Ledger
 
 PathLike = str | os.PathLike[str]
@@ -27,7 +30,7 @@ _FOLDER_MARK = ".sfumato-output-1"
 
 
 class ImageFile(NamedTuple):
-    """One picture: a file, or one page of it.
+    """One picture: a file or one page of it, or what is made of several.
 
     >>> (file,) = sfumato.Images.find(["new-photos"]).files
     >>> str(file.name), file.read().shape
@@ -40,6 +43,13 @@ class ImageFile(NamedTuple):
     """None if the file has only one."""
     relative: str
     """The file's path below the folder or glob that it was found by. Outputs are named after it."""
+    columns: Columns = ()
+    """What tables say of the page, such as its time and depth."""
+    channel: Chosen | None = None
+    joined: tuple[tuple[str, str], ...] = ()
+    """If it is made of a file for each channel, their names and locations. The first is ``location``."""
+    projection: Projection | None = None
+    """If it is made of several pages. ``page`` then counts the file's projections."""
 
     @property
     def path(self) -> Path:
@@ -49,8 +59,42 @@ class ImageFile(NamedTuple):
     def name(self) -> Path:
         return Path(self.relative)
 
+    @property
+    def locations(self) -> list[str]:
+        return [location for _, location in self.joined] or [self.location]
+
+    @property
+    def pages(self) -> tuple[int, ...]:
+        """Those of its files that it is read from."""
+        return self.projection.pages if self.projection else (self.page or 0,)
+
     def read(self, value_range: ValueRange | None = None, max_pixels: int = DEFAULT_MAX_PIXELS) -> Image:
-        return read_image(self.location, page=self.page, value_range=value_range, max_pixels=max_pixels)
+        return finished(self.read_rows(None, value_range, max_pixels))
+
+    def read_channels(
+        self, channel: ChannelChoice | None, value_range: ValueRange | None, max_pixels: int
+    ) -> Image:
+        """As ``read``, which a subclass may have replaced, with a choice among the channels that it gives."""
+        if channel is None:
+            return self.read(value_range, max_pixels)
+        if type(self) is ImageFile and not (self.channel or self.joined):
+            return self._replace(channel=Chosen.of(channel)).read(value_range, max_pixels)
+        return finished(select_channels(self.read(value_range, max_pixels), channel))
+
+    def read_rows(self, rows: range | None, value_range: ValueRange | None, max_pixels: int) -> Image:
+        """All of them, or those that a ``PartReader`` can give."""
+
+        def plane(page: int | None) -> Image:
+            if not self.joined:
+                return read_part(self.location, page, self.channel, value_range, max_pixels, rows)
+            names, locations = zip(*self.joined, strict=True)
+            try:
+                channels = [read_part(one, page, None, value_range, max_pixels, rows) for one in locations]
+            except ImageFileError as error:  # Its path is to be kept, since it may not be the image's.
+                raise InputError(str(error)) from error.__cause__
+            return joined_channels(channels, names, locations)
+
+        return self.projection.of(map(plane, self.pages)) if self.projection else plane(self.page)
 
 
 class Failure(NamedTuple):
@@ -239,15 +283,16 @@ class _Search:
         try:
             if not regular:  # Opening a pipe would wait for ever.
                 raise ImageFileError(location, "not a regular file, or a link that leads nowhere")
-            count = 1
+            columns: Sequence[Columns] = [()]
             if not surely_one_page(location):
                 if not named and is_video(location):
                     self._videos.append((location, name))
                     return
                 with opened(Path(location)) as reader:
-                    count = reader.page_count()
+                    own = getattr(reader, "page_columns", None)
+                    columns = own() if own else [()] * reader.page_count()
                 if isinstance(reader, IdxReader):
-                    count = 0  # Its pages are added once all such files are known.
+                    columns = []  # Its pages are added once all such files are known.
                     self.idx_files.append((location, name))
         except MissingExtraError as error:
             self._fail(Path(location), str(error).removeprefix(f"{Path(location)}: "))
@@ -261,7 +306,10 @@ class _Search:
             self._fail(Path(location), error.cause)
         else:
             self._met += 1
-            self.images += [ImageFile(location, page if count > 1 else None, name) for page in range(count)]
+            self.images += [
+                ImageFile(location, page if len(columns) > 1 else None, name, of_page)
+                for page, of_page in enumerate(columns)
+            ]
         self._seen.add(key)
 
     def _fail(self, path: Path, cause: str) -> None:

@@ -66,6 +66,7 @@ _SIGNATURES = {
         "GIF": rb"GIF8[79]a",
         "WebP": rb"RIFF....WEBP",
         "PNM": rb"P[1-6]\s+(#|\d+\s+[\d#])",
+        "NPY": rb"\x93NUMPY",
         "IDX": rb"\0\0\x08\x03",
         "AVIF": rb"....ftyp(m[is]f1(....){1,6})?avi[fs]",
         "HEIC": rb"....ftyp(he[iv][cxms]|m[is]f1)",
@@ -78,7 +79,9 @@ _SIGNATURES = {
         "MPEG-TS": rb"(....)?G[\0@].{186}(....)?G.{187}(....)?G",
     }.items()
 }
-_READABLE = frozenset([*FORMAT_OF_SUFFIX.values(), *READ_ONLY_SUFFIXES.values(), *VIDEO_FORMATS, "IDX"])
+_READABLE = frozenset(
+    [*FORMAT_OF_SUFFIX.values(), *READ_ONLY_SUFFIXES.values(), *VIDEO_FORMATS, "IDX", "NPY"]
+)
 GZIP = b"\x1f\x8b"
 
 

@@ -54,10 +54,10 @@ def stem_of(image: ImageFile) -> str:
 
 def _page_marks(images: Sequence[ImageFile]) -> list[str]:
     last: dict[str, int] = defaultdict(int)
-    for path, page, _ in images:
+    for path, page, *_ in images:
         if page is not None:
             last[path] = max(last[path], page)
-    return ["" if page is None else f"-page{page:0{len(str(last[path]))}}" for path, page, _ in images]
+    return ["" if page is None else f"-page{page:0{len(str(last[path]))}}" for path, page, *_ in images]
 
 
 def _distinct_stems(images: Sequence[ImageFile], pages: list[str]) -> list[str]:

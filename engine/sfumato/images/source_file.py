@@ -24,8 +24,7 @@ _GEO_TYPES = {
     34737: "s",
 }
 _PIXEL_IS_POINT = (1025, 0, 1, 2)
-_INCH, _CENTIMETRE = 2, 3
-_CENTIMETRES_IN = {"nm": 1e-7, "µm": 1e-4, "um": 1e-4, "mm": 0.1, "cm": 1, "m": 100}
+_INCH = 2
 
 
 class SourceFile:
@@ -60,6 +59,13 @@ class SourceFile:
         with opened(Path(self.path)) as reader:
             return reader.tags(self.page) if isinstance(reader, TiffReader) else {}
 
+    @property
+    def spacing(self) -> dict[str, Any]:
+        """How far apart its planes are in depth and in time, as OME names that."""
+        from sfumato.images.codecs.tiff_axes import spacing_in
+
+        return spacing_in(str(self._tags.get(270, "")))
+
     def tiff_options(self, width: int, height: int) -> dict[str, Any]:
         """For ``tifffile.imwrite``. Nothing if the steps do not account for this size."""
         if not (tags := self._tags):
@@ -74,9 +80,10 @@ class SourceFile:
         if size != (width, height):
             return {}
         options: dict[str, Any] = {}
-        resolution, unit = _resolution(tags)
-        if resolution:
-            options |= {"resolution": tuple(resolution[order] / pitch), "resolutionunit": unit}
+        fractions = [tags.get(code, (0, 0)) for code in (282, 283)]
+        if all(all(fraction) for fraction in fractions):
+            resolution = [count / length for count, length in fractions][order]
+            options |= {"resolution": tuple(resolution / pitch), "resolutionunit": tags.get(296, _INCH)}
         # ImageJ keeps its unit, such as microns, in the description.
         if named := re.match(r"(ImageJ=.*)(?s:.*)(\nunit=[ -~]*)", str(tags.get(270, ""))):
             options["description"] = f"{named[1]}{named[2]}\n"
@@ -89,19 +96,6 @@ class SourceFile:
                 for code, value in moved.items()
             ]
         return options
-
-
-def _resolution(tags: dict[int, Any]) -> tuple[tuple[float, ...] | None, int]:
-    """Pixels to the unit, across and down, and the unit's code."""
-    ome = dict(re.findall(r'\bPhysicalSize(\w+)="([^"]*)"', str(tags.get(270, "")))[::-1])
-    units = [_CENTIMETRES_IN.get(ome.get(f"{axis}Unit", "µm")) for axis in "XY"]
-    sizes = [float(ome.get(axis, 0)) * (unit or 0) for axis, unit in zip("XY", units, strict=True)]
-    if all(sizes):
-        return tuple(1 / size for size in sizes), _CENTIMETRE
-    fractions = [tags.get(code, (0, 0)) for code in (282, 283)]
-    if all(all(fraction) for fraction in fractions):
-        return tuple(fraction[0] / fraction[1] for fraction in fractions), tags.get(296, _INCH)
-    return None, _INCH
 
 
 def _moved(tags: dict[int, Any], corner: Any, pitch: Any) -> dict[int, Any]:

@@ -1,14 +1,13 @@
 """Writing image files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import PIL.Image
-from isal import isal_zlib
 from numpy.typing import DTypeLike
 
 from sfumato.errors import InputError, UsageError
@@ -16,17 +15,14 @@ from sfumato.files import replacing
 from sfumato.images.arrays import Image, as_image, is_labels
 from sfumato.images.channels import channel_names, is_grey_or_colour, listed
 from sfumato.images.codecs.png import write_png
-from sfumato.images.facts import SIGNED_ZERO, facts_of, stored_numbers
+from sfumato.images.facts import facts_of, stored_numbers
 from sfumato.images.formats import FORMAT_OF_SUFFIX, VIDEO_SUFFIXES
 from sfumato.images.levels import has_own_units, software_name
 from sfumato.images.naming import names_a_file
-from sfumato.images.no_data import NO_DATA_IN_FLOATS
 from sfumato.images.source_file import SourceFile
 
 _FORMATS_OF_DTYPE = {"uint16": ("PNG", "TIFF", "PNM"), "float32": ("TIFF",), "int32": ("PNG", "TIFF")}
 _LONGEST_SIDE = {"JPEG": 65_500, "GIF": 65_535, "WebP": 16_383}
-_TILE = 256
-_NO_DATA_TAG = 42113
 _PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95},
     "WebP": {"lossless": True, "method": 1},
@@ -88,7 +84,9 @@ def encode_image(
     if format_name == "PNG":
         write_png(file, bands, height, software_name(first))
     elif format_name == "TIFF":
-        _write_tiff(file, first, bands, shape, source)
+        from sfumato.images.tiff_writing import write_tiff
+
+        write_tiff(file, first, bands, shape, source)
     elif format_name == "PNM":
         file.write(f"P{3 + first.ndim}\n{shape[1]} {height}\n{np.iinfo(first.dtype).max}\n".encode())
         for band in bands:
@@ -177,57 +175,3 @@ def writable_format(path: Path, dtype: DTypeLike) -> str:
             + ("" if type_name == "int32" else ", or use 8 bits (--dtype uint8, or sfumato.to_uint8)")
         )
     return format_name
-
-
-def _write_tiff(
-    file: BinaryIO, first: Image, bands: Iterable[Image], shape: tuple[int, ...], source: SourceFile | None
-) -> None:
-    import tifffile
-
-    tiled = len(first) < shape[0]
-    options = source.tiff_options(shape[1], shape[0]) if source else {}
-    _, _, no_data, signed, *_ = facts_of(first)
-    if signed:
-        bands = map(stored_numbers, bands)
-    if no_data is not None:
-        if no_data == NO_DATA_IN_FLOATS:
-            bands = (np.where(band == NO_DATA_IN_FLOATS, np.float32("nan"), band) for band in bands)
-        number = no_data - SIGNED_ZERO if signed else no_data
-        text = "nan" if no_data == NO_DATA_IN_FLOATS else f"{number:.0f}"
-        options.setdefault("extratags", []).append((_NO_DATA_TAG, "s", 0, text))
-    tifffile.imwrite(
-        file,
-        _compressed_tiles(bands) if tiled else next(iter(bands)),
-        shape=shape,
-        dtype=np.int16 if signed else first.dtype,
-        tile=(_TILE, _TILE) if tiled else None,
-        photometric="rgb" if first.ndim == 3 and is_grey_or_colour(first) else "minisblack",
-        planarconfig="contig" if first.ndim == 3 else None,
-        compression="zlib",
-        compressionargs={"level": 1},
-        metadata=None,
-        maxworkers=1,
-        bigtiff=first[0].nbytes * shape[0] > 2**31,
-        software=software_name(first) or "Sfumato",
-        **options,
-    )
-
-
-def _compressed_tiles(bands: Iterable[Image]) -> Iterator[bytes]:
-    for rows in _regrouped(bands):
-        for left in range(0, rows.shape[1], _TILE):
-            part = rows[:, left : left + _TILE]
-            tile = np.zeros((_TILE, _TILE, *rows.shape[2:]), rows.dtype)
-            tile[: len(part), : part.shape[1]] = part
-            yield isal_zlib.compress(tile.data.cast("B"), 1)
-
-
-def _regrouped(bands: Iterable[Image]) -> Iterator[Image]:
-    """Bands one tile high, but for the last."""
-    held: list[Image] = []
-    for band in bands:
-        rows = np.concatenate([*held, band]) if held else band
-        full = len(rows) - len(rows) % _TILE
-        yield from (rows[top : top + _TILE] for top in range(0, full, _TILE))
-        held = [rows[full:]] if full < len(rows) else []
-    yield from held

@@ -85,4 +85,4 @@ def predict_files(
 
 
 def _named(file: ImageFile) -> Row:
-    return {"file": file.location, "page": file.page}
+    return {"file": file.location, "page": file.page, **dict(file.columns)}

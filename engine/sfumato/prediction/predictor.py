@@ -13,11 +13,11 @@ from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import InputError, UsageError
-from sfumato.images.arrays import ValueRange
+from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.levels import Levels
 from sfumato.progress import progress_bar
-from sfumato.runtime.format import INPUT, PROBABILITIES, Description, Rgb, to_rgb
-from sfumato.runtime.inputs import images_in, in_batches
+from sfumato.runtime.format import INPUT, PROBABILITIES, Description, to_rgb
+from sfumato.runtime.inputs import InputForm, images_in, in_batches
 from sfumato.runtime.sessions import device_of, open_session, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for, with_window_as_input
 from sfumato.trained_file import is_trained_file
@@ -61,6 +61,8 @@ class Predictor:
         self.device = device_of(self._session)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.task, self.labels, self.provenance = Description.from_metadata(metadata, self.path)
+        self.form = InputForm.of(self.provenance, self.path)
+        """The channels that it takes, unless those are simply grey or RGB."""
         if [source.name for source in self._session.get_inputs()] != [INPUT]:
             raise UsageError(
                 f"{self.path} is a fuzzy system and takes no images; export it with --as detector"
@@ -94,17 +96,17 @@ class Predictor:
 
     def outputs(self, images: Any, *, value_range: ValueRange | None = None) -> Iterator[NDArray[np.float32]]:
         """The file's own output for each image. It needs no task."""
-        pixels = self._pixels(images, value_range)
+        read = images_in(images, value_range, self.form)
         if self._has_channels or (self._is_map and self._tiling.halo is not None):
-            return map(self._in_tiles, pixels)
-        return in_batches(partial(run_session, self._session), pixels)
+            return map(self._in_tiles, read)
+        return in_batches(partial(run_session, self._session), map(self._pixels, read))
 
     def answer(self, image: Any, progress: bool = False) -> Any:
         """The task's answer for one image: a row of a table or, at every pixel, another image."""
-        task, (rgb,) = self.task_plugin, self._pixels([image], None)
+        task, (read,) = self.task_plugin, images_in([image], None, self.form)
         if isinstance(task, DenseTask) and task.pixelwise:
-            return self._in_tiles(rgb, task.answer, progress)
-        return task.answer(next(self.outputs([rgb])))
+            return self._in_tiles(read, task.answer, progress)
+        return task.answer(next(self.outputs([read])))
 
     def detect(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
         """The ``[H, W]`` edge map, in 0..1, of each image."""
@@ -116,7 +118,7 @@ class Predictor:
     ) -> list[NDArray[np.uint8]]:
         """The ``[H, W]`` mask of each image, as positions in ``labels``. No probabilities are kept."""
         self._require(self._is_segmenter, "a segmenter")
-        return [self._in_tiles(rgb, likeliest, progress) for rgb in self._pixels(images, value_range)]
+        return [self._in_tiles(one, likeliest, progress) for one in images_in(images, value_range, self.form)]
 
     @property
     def mask_values(self) -> NDArray[Any]:
@@ -128,28 +130,32 @@ class Predictor:
         if not holds:
             raise UsageError(f"{self.path} is for the task {self.task!r}, and is not {kind}; call predict")
 
-    def _pixels(self, images: Any, value_range: ValueRange | None) -> Iterator[Rgb]:
-        return (to_rgb(image, self.levels) for image in images_in(images, value_range))
+    def _pixels(self, image: Image) -> NDArray[Any]:
+        return self.form.numbers(image) if self.form and self.form.ranges else to_rgb(image, self.levels)
 
     @cached_property
     def _tiling(self) -> Tiling:
         return Tiling.of(self.provenance, self.path)
 
     def _in_tiles(
-        self, rgb: Rgb, finish: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray, progress: bool = False
+        self,
+        image: Image,
+        finish: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray,
+        progress: bool = False,
     ) -> NDArray[Any]:
         shrink = self.provenance.get("model", {}).get("parameters", {}).get("shrink") or 1
         side = (
             side_for(self._tiling, len(self.labels), shrink, self._windowed) if self._has_channels else SIDE
         )
-        tiles = run_tiles(partial(run_session, self._session), rgb, self._tiling, side, self._windowed)
+        run, pixels = partial(run_session, self._session), self._pixels(image)
+        tiles = run_tiles(run, pixels, self._tiling, side, self._windowed)
         whole = None
-        with progress_bar(progress and rgb.size > _LARGE, "tiles", len(rgb), "row") as report:
+        with progress_bar(progress and pixels.size > _LARGE, "tiles", len(image), "row") as report:
             for (rows, columns), output in tiles:
                 part = finish(output)
                 if whole is None:
-                    whole = np.empty((*rgb.shape[:2], *part.shape[2:]), part.dtype)
+                    whole = np.empty((*image.shape[:2], *part.shape[2:]), part.dtype)
                 whole[rows, columns] = part
-                report(rows.start + (rows.stop - rows.start) * columns.stop // rgb.shape[1])
+                report(rows.start + (rows.stop - rows.start) * columns.stop // image.shape[1])
         assert whole is not None
         return whole

@@ -15,7 +15,8 @@ from sfumato.images.convert import to_uint8
 from sfumato.images.levels import with_levels
 from sfumato.images.no_data import filled, missing_pixels
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A file has version 1 unless it names its channels, which version 1 would pass over; see ``InputForm``."""
 INPUT = "image"
 PROBABILITIES = "probabilities"
 """The name of an output that has a probability for each label."""
@@ -44,7 +45,7 @@ class Description(NamedTuple):
 
     def to_metadata(self) -> dict[str, str]:
         return {
-            "sfumato_format": str(FORMAT_VERSION),
+            "sfumato_format": "2" if "input" in self.provenance else "1",
             "task": self.task,
             "labels": json.dumps(self.labels),
             "provenance": json.dumps(self.provenance),

@@ -1,6 +1,7 @@
 """Opening an ONNX model on the device that was asked for."""
 
 import io
+import json
 import os
 import sys
 from contextlib import redirect_stdout
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError, SfumatoError, UsageError, unknown
 from sfumato.extras import require
 from sfumato.runtime.format import INPUT, PROBABILITIES
+from sfumato.runtime.inputs import InputForm
 from sfumato.runtime.probe import disagreement
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -92,11 +94,18 @@ def _checked_on_cuda(model: Path | bytes, on_cpu: Any, threads: int | None) -> A
     if device_of(session) != "cuda":
         raise _RuntimeFailure("CUDA did not load; check the GPU, its driver and the gpu extra")
     if on_cpu.get_inputs()[0].name == INPUT:  # Whoever opened any other model will refuse it.
-        provenance = on_cpu.get_modelmeta().custom_metadata_map.get("provenance", "")
+        provenance = on_cpu.get_modelmeta().custom_metadata_map.get("provenance", "{}")
         kind = on_cpu.get_outputs()[0].name == PROBABILITIES, '"quantization":' in provenance
-        if fault := disagreement(partial(run_session, session), partial(run_session, on_cpu), *kind):
+        form = InputForm.of(json.loads(provenance), "the model")
+        if fault := disagreement(
+            partial(_run_probe, session, form), partial(_run_probe, on_cpu, form), *kind
+        ):
             raise _RuntimeFailure(fault)
     return session
+
+
+def _run_probe(session: Any, form: InputForm | None, rgb: NDArray[Any]) -> NDArray[Any]:
+    return run_session(session, form.probe(rgb) if form and form.ranges else rgb)
 
 
 @cache

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError
 from sfumato.extras import require
 from sfumato.images.arrays import Image
-from sfumato.images.levels import with_levels
-from sfumato.runtime.format import to_rgb
 
 WINDOW = "window"
 """The part of its input that a segmenter answers for. In the file it is a constant: the whole image."""
@@ -82,13 +80,16 @@ def side_for(tiling: Tiling, classes: int, shrink: int, windowed: bool = False) 
 
 
 def run_tiles(
-    run: Callable[..., NDArray[Any]], image: Image, tiling: Tiling, side: int = SIDE, windowed: bool = False
+    run: Callable[..., NDArray[Any]],
+    image: Image,
+    tiling: Tiling,
+    side: int = SIDE,
+    windowed: bool = False,
 ) -> Iterator[tuple[tuple[slice, slice], NDArray[Any]]]:
     """Each region of the image, with what ``run``, which takes a batch, gives there."""
-    image = with_levels(image)
     axes = (tiling.spans(length, side) for length in image.shape[:2])
     for (rows, read_rows), (columns, read_columns) in product(*axes):
-        batch, origin = to_rgb(image[read_rows, read_columns])[None], (read_rows.start, read_columns.start)
+        batch, origin = image[None, read_rows, read_columns], (read_rows.start, read_columns.start)
         window = np.array([(rows.start, columns.start), (rows.stop, columns.stop)], np.int64) - origin
         if windowed:
             yield (rows, columns), run(batch, **{WINDOW: window})[0]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,8 +19,10 @@ from sfumato.datasets.splitting import Holdout
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.export.detector import verified_detector_graph
 from sfumato.images.arrays import Image
+from sfumato.images.channels import channel_names
 from sfumato.ownership import check_destination
 from sfumato.runtime.format import Description
+from sfumato.runtime.inputs import InputForm
 from sfumato.training.checkpoints import Checkpoint
 from sfumato.training.fitting import Batches, Epoch, FitOptions, Trainable, policy_for, rehearsal
 from sfumato.training.quantizing import Quantization
@@ -33,6 +36,7 @@ _RESERVED = {
     "test",
     "precision",
     "images",
+    "input",
     "levels",
     "seen",
     "tiling",
@@ -52,6 +56,8 @@ class Learner(ABC):
     dataset: Dataset
     """With every pair's split. Like ``holdout``, it is there after ``prepare``."""
     holdout: Holdout
+    form: InputForm | None = None
+    """The channels that it learns from, unless those are simply grey or RGB."""
 
     def __init__(self, task_name: str, task: Task, model_name: str) -> None:
         self.task_name, self.task, self.model_name = task_name, task, model_name
@@ -140,6 +146,8 @@ class NetworkLearner(Learner):
     def prepare(self, data: Any, holdout: Holdout, options: LoadOptions) -> None:
         self.model.fetch()
         super().prepare(data, holdout, options)
+        if self.form is None and self.dataset.options.channel is not None:
+            self.form = InputForm(channel_names(next(self.dataset.training_images())))
 
     def check_output(self, path: Path, quantize: str | None) -> None:
         detector = self.input_detector
@@ -153,10 +161,12 @@ class NetworkLearner(Learner):
         parameters = self.input_detector.parameters if self.input_detector else {}
         seen_through = {"name": self.input_name, "parameters": parameters}
         levels = {"levels": list(self.dataset.levels)} if self.dataset.levels else {}
+        form = {"input": msgspec.json.decode(msgspec.json.encode(self.form))} if self.form else {}
         return super().provenance(seed) | {
             "detector": seen_through,
             "precision": policy_for(self.model),
             **levels,
+            **form,
         }
 
     def checkpoint(self, options: FitOptions, network: Trainable, batches: Batches) -> Checkpoint | None:

@@ -76,9 +76,9 @@ def quantize(
     if "quantization" in made or not any(NETWORK_INPUT in node.output for node in whole.graph.node):
         raise UsageError(f"{model} is not a float32 classifier from 'sfumato train'")
     task, file = source.task_plugin, NetworkFile.split(whole)
-    dataset = replace(
-        task.dataset(data, LoadOptions(value_range, max_pixels, progress)), levels=source.levels
-    )
+    channel = source.form.channels if source.form else None
+    loading = LoadOptions(value_range, max_pixels, progress, channel=channel)
+    dataset = replace(task.dataset(data, loading), levels=source.levels)
     if dataset.labels and list(dataset.labels) != source.labels:
         raise InputError(f"{data} has the classes {dataset.labels}, but {model} has {source.labels}")
     dataset, resized, _ = Preprocessing(made["model"]["parameters"]["size"], "rgb").read(dataset)

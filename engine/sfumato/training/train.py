@@ -16,6 +16,7 @@ from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import PluginError, UsageError, unknown
 from sfumato.export.detector import detector_name
 from sfumato.images.arrays import ValueRange
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.ownership import make_output_folder
 from sfumato.runtime.sessions import load_runtime
@@ -42,6 +43,7 @@ def train(
     output: str | os.PathLike[str] | None = None,
     quantize: str | None = None,
     progress: bool = True,
+    channel: ChannelChoice | None = None,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     engine: Engine | None = None,
@@ -57,8 +59,8 @@ def train(
 
     With ``output`` the model is written there, as ``quantize`` ("int8" or "fp16") says. Whatever would
     prevent that is found before training, and an interrupted run goes on when it is started again.
-    ``value_range`` and ``max_pixels`` are ``read_image``'s. Other keywords are parameters of the model, the
-    detector or the task; ``settings`` holds more of them, and takes names such as "detector.size".
+    ``channel``, ``value_range`` and ``max_pixels`` are ``read_image``'s. Other keywords are parameters of the
+    model, the detector or the task; ``settings`` holds more of them, and takes names such as "detector.size".
 
     >>> import numpy as np, sfumato
     >>> images = [np.full((8, 8), level, np.uint8) for level in range(0, 250, 5)]
@@ -85,7 +87,8 @@ def train(
     path = None if output is None else Path(output)
     if path:
         learner.check_output(path, quantize)
-    learner.prepare(data, Holdout(validation, seed=seed), LoadOptions(value_range, max_pixels, progress))
+    loading = LoadOptions(value_range, max_pixels, progress, channel=channel)
+    learner.prepare(data, Holdout(validation, seed=seed), loading)
     if path:
         make_output_folder(path.parent)
     trained = Trained(learner, learner.learn(FitOptions(seed, progress, path)), seed)

@@ -100,14 +100,14 @@ class Trained:
 
     def outputs(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
         """For arrays, PIL images or paths, what the exported file gives."""
-        return list(self.learner.outputs(images_in(images, value_range)))
+        return list(self.learner.outputs(images_in(images, value_range, self.learner.form)))
 
     def predict(self, images: Any, *, value_range: ValueRange | None = None) -> Any:
         """With Keras, what ``Predictor.predict`` gives with the export."""
         return self.task.predictions(self.outputs(images, value_range=value_range))
 
     def export(self, path: str | os.PathLike[str], quantize: str | None = None) -> Path:
-        """Write one file: ONNX, which takes uint8 RGB ``[N, H, W, 3]``, or a trainable detector's .npz.
+        """Write one file: ONNX, or a trainable detector's .npz.
 
         ``quantize`` is "int8" or "fp16"; the attribute ``quantization`` then gives the change in the score.
         """

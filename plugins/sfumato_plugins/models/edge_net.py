@@ -131,8 +131,11 @@ def _whitening(channels: int) -> NDArray[np.float32]:
     """
     index = np.arange(4)
     waves = np.cos(np.pi * np.outer(index, index + 0.5) / 4) * np.where(index, 8**-0.5, 0.25)[:, np.newaxis]
+    components: Any = _COMPONENTS[:channels]
+    if channels not in (3, 4):  # They are no colours, so each is taken as a brightness.
+        components = [(alone, *_COMPONENTS[0][1:3], max(4, 32 // channels)) for alone in np.eye(channels)]
     filters = []
-    for mixture, flat_gain, gain, count in _COMPONENTS[:channels]:
+    for mixture, flat_gain, gain, count in components:
         for down, across in sorted(np.ndindex(4, 4), key=lambda pair: np.hypot(*pair))[:count]:
             pattern = np.outer(waves[down], waves[across]) * (
                 gain * np.hypot(down, across) ** 0.5 or flat_gain

@@ -109,9 +109,11 @@ class MobileNetUNet(CompactUNet):
 
         from sfumato_plugins.models.backbones import mobilenet_v2
 
+        if image.shape[-1] < 3:
+            return self.stages(layers.Concatenate()([image] * 3)[..., :3])
         if image.shape[-1] == 3:
             return mobilenet_v2(image, self._pretrained(), stride=16, frozen=4)
-        # The encoder knows only RGB, so a detector's map joins its features on the way to the decoder.
+        # The encoder knows only RGB, so further channels join its features on the way to the decoder.
         return {
             stride: layers.Concatenate()([features, layers.AveragePooling2D(stride)(image[..., 3:])])
             for stride, features in self.stages(image[..., :3]).items()

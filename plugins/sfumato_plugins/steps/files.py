@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
 import msgspec
-import numpy as np
 
 import sfumato
-from sfumato import Image, ImageFile, Images, InputPath, Step, Writer, about
+from sfumato import Image, ImageFile, Images, InputPath, Step, UsageError, Writer, about
 from sfumato.images import SourceFile
 
 
@@ -18,17 +17,31 @@ class ReadImages(Step):
     """Folders are searched with all their subfolders, except those that the graph writes to."""
 
     path: Annotated[InputPath | list[InputPath], about("Files, folders or globs.", examples=["data/images"])]
+    channel: Annotated[
+        str | int | list[str | int] | dict[str, str | int] | None,
+        about("A channel's name or number from 0, a list of those, or new names for them. Default: all."),
+    ] = None
+    join: Annotated[
+        str | None,
+        about("Files that are channels of one image, by their names.", examples=["*_{channel}.tif"]),
+    ] = None
+    project: Annotated[Literal["max", "mean"] | None, about("Make one image of each stack's planes.")] = None
+    over: Annotated[Literal["depth", "time"] | None, about("What project runs over. Default: depth.")] = None
     value_range: Annotated[
         tuple[float, float] | None,
-        about("The values of black and white, for floats outside 0..1 and the like."),
+        about("The values of black and white, in place of those that each image shows."),
     ] = None
     max_pixels: Annotated[int, about("Refuse larger images.", ge=1)] = sfumato.images.DEFAULT_MAX_PIXELS
 
     def prepare(self) -> None:
-        sfumato.as_image(np.ones((1, 1), bool), self.value_range)  # Refuses a bad range.
+        self._found([], ())  # Refuses a bad range or pattern.
 
     def run(self, *, outputs: Sequence[Path]) -> Images:
-        return Images.find(self.path, skip=outputs, value_range=self.value_range, max_pixels=self.max_pixels)
+        return self._found(self.path, outputs)
+
+    def _found(self, paths: str | list[str], outputs: Sequence[Path]) -> Images:
+        options = {name: value for name, value in self.parameters.items() if name != "path"}
+        return Images.find(paths, skip=outputs, **options)
 
 
 class WriteImages(Writer):
@@ -49,13 +62,15 @@ class WriteImages(Writer):
         Annotated[float, msgspec.Meta(ge=0.01, le=1000)] | None,
         about("Of a video. Default: a video's frames keep their times, and other pages come 25 a second."),
     ] = None
+    stack: Annotated[bool, about("Write the planes of each file as one OME-TIFF again.")] = False
 
     def prepare(self) -> None:
-        self.suffix  # noqa: B018
+        if self.suffix.lower() not in (".tif", ".tiff", ".btf") and self.stack:
+            raise UsageError(f"a stack is a TIFF, not a {self.suffix} file")
 
     @cached_property
     def suffix(self) -> str:
-        return self.image_suffix(self.format, self.dtype or "uint8")
+        return self.image_suffix(self.format or ("tif" if self.stack else None), self.dtype or "uint8")
 
     @property
     def eight_bit(self) -> bool:
@@ -63,12 +78,16 @@ class WriteImages(Writer):
 
     @property
     def joins_pages(self) -> bool:
-        return self.suffix.lower() in sfumato.images.VIDEO_SUFFIXES
+        return self.stack or self.suffix.lower() in sfumato.images.VIDEO_SUFFIXES
 
     def write_pages(
         self, source: SourceFile | None, file: BinaryIO, pages: Sequence[ImageFile], images: Iterable[Image]
     ) -> None:
-        sfumato.images.encode_video(file, self.suffix, pages, self._stored(source, images), self.frame_rate)
+        stored = self._stored(source, images)
+        if self.stack:
+            sfumato.images.encode_stack(file, pages, stored, source)
+        else:
+            sfumato.images.encode_video(file, self.suffix, pages, stored, self.frame_rate)
 
     def write(self, file: BinaryIO, image: Image) -> None:
         self.write_bands(file, [image], len(image))

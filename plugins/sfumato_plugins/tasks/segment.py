@@ -22,7 +22,7 @@ from sfumato.datasets import (
     survey_truth,
 )
 from sfumato.evaluation import class_map_for_model, score_class_numbers, score_mask_files
-from sfumato.images import CLASS_COLOURS, tinted
+from sfumato.images import CLASS_COLOURS, tinted, to_picture
 from sfumato_plugins.tasks.class_table import class_lines
 from sfumato_plugins.tasks.samples import bars
 
@@ -177,7 +177,7 @@ def _compared(
     name: str, image: Image, truth: NDArray[np.uint8], said: NDArray[np.uint8], iou: float | None
 ) -> list[tuple[str, Image]]:
     step = max(1, max(said.shape) // (2 * _THUMBNAIL_SIDE))
-    rgb, truth, said = (whole[::step, ::step] for whole in (sfumato.to_uint8(image), truth, said))
+    rgb, truth, said = (whole[::step, ::step] for whole in (to_picture(image), truth, said))
     rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else np.asarray(rgb)
     errors = ((truth != said) & (truth != VOID)) * ((truth > 0) + 2 * (said > 0))
     pictures = [

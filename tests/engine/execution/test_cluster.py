@@ -9,6 +9,7 @@ from threading import Thread
 
 import numpy as np
 import pytest
+import tifffile
 
 import sfumato
 from studies import Fit, Fragile, Shift, note
@@ -57,6 +58,23 @@ def graph(shop):
     return graph
 
 
+def test_channels_and_pixel_size_reach_a_workers_files(shop, address):
+    planes = np.random.default_rng(0).normal(100, 50, (2, 3, 8, 8)).astype(np.float32)
+    Path("wells").mkdir()
+    for name, stack in zip(("DAPI", "GFP"), planes, strict=True):
+        metadata = {"axes": "ZYX", "unit": "um"}
+        tifffile.imwrite(f"wells/a_{name}.tif", stack, imagej=True, resolution=(4, 4), metadata=metadata)
+    graph = sfumato.Graph()
+    images = graph.add("images", "read-images", path="wells", join="*_{channel}.tif", project="max")
+    halved = graph.add("halved", "resize", images, scale=0.5, method="nearest")
+    graph.add("save", "write-images", halved, path="out", stack=True)
+    assert graph.run(scheduler=address).failures == []
+    image = sfumato.read_image("out/a.tif")
+    np.testing.assert_array_equal(image, np.moveaxis(planes.max(axis=1), 0, 2)[1::2, 1::2])
+    assert sfumato.images.channel_names(image) == ("DAPI", "GFP")
+    assert sfumato.images.pixel_size_of(image) == (0.5, 0.5, "µm")
+
+
 def test_a_study_gives_the_local_results(shop, address):
     graph = shop.graph(sweep={"seed": [0, 1, 2]})
     graph.add("fit", Fit, graph.add("smooth", "blur", "images"), seed="${seed}", seconds=0.1)
@@ -71,15 +89,6 @@ def test_a_study_gives_the_local_results(shop, address):
     shop.log()
     graph.run()
     assert shop.log() == []
-
-
-def test_rules_on_several_images_give_the_local_results(shop, address):
-    graph = shop.graph()
-    feeds = graph.add("better", "enhance-contrast", "images"), graph.add("edges", "sobel", "images")
-    graph.add("scores", "metrics", graph.add("both", "fuzzy-sobel-rules", *feeds))
-    remote, local = graph.run(scheduler=address), graph.run(cache=False)
-    assert remote.ok
-    assert remote.table("scores") == local.table("scores")
 
 
 def test_a_worker_is_killed_half_way_through_a_file(shop, address, graph):

@@ -57,7 +57,7 @@ ALPHA = {"photometric": "minisblack", "planarconfig": "contig"}
         (np.uint32([[0, 2**20]]), {"value_range": (0, 2**21)}, np.float32([[0, 0.5]])),
         (np.uint8([[[20, 51]]]), ALPHA | {"extrasamples": ["assocalpha"]}, np.uint8([[224]])),
         (np.uint8([[[100, 51]]]), ALPHA | {"extrasamples": ["unassalpha"]}, np.uint8([[224]])),
-        (np.uint8([[[1, 2, 3, 0]]]), {"photometric": "rgb", "extrasamples": [0]}, np.uint8([[[1, 2, 3]]])),
+        (np.uint8([[[1, 2, 3, 0]]]), {"photometric": "rgb", "extrasamples": [0]}, np.uint8([[[1, 2, 3, 0]]])),
         (np.uint16([[[65535, 0, 0, 35]]]), {"photometric": "separated"}, np.uint16([[[0, 65500, 65500]]])),
         (
             np.uint8([[[255, 0, 0, 0, 51]]]),
@@ -82,7 +82,6 @@ def test_hand_worked_values(through_tiff, samples, options, expected):
     [
         (np.int32([[0, 2]]), {}, "--value-range"),
         (np.float32([[0, np.nan]]), {}, "NaN"),
-        (np.zeros((2, 2, 6), np.uint8), ALPHA, "6 bands"),
         (np.zeros((2, 2), np.complex64), {}, "unsupported"),
         (np.zeros((5, 2, 2), np.uint8), {"imagej": True, "truncate": True}, "5 images"),
         (np.zeros((5, 2, 2), np.uint8), {"truncate": True}, "5 images"),

@@ -73,7 +73,7 @@ print({{"tensorflow", "keras", "onnx"}} & set(sys.modules))
     ("metadata", "message"),
     [
         ({}, "not written by Sfumato"),
-        ({"sfumato_format": "2"}, "version 2"),
+        ({"sfumato_format": "99"}, "version 99"),
         ({"sfumato_format": "1"}, "damaged"),
     ],
 )

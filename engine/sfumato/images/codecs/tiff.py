@@ -1,6 +1,7 @@
 """TIFF: which directories are pages, and what their samples mean."""
 
 import logging
+import math
 import re
 import struct
 from functools import lru_cache
@@ -13,7 +14,10 @@ from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, SAMPLEFORMAT, TIFF
 
 from sfumato.errors import InputError
 from sfumato.images.appearance import from_inks, on_white, pillow_samples, upright, white_of
-from sfumato.images.arrays import Image, ValueRange, as_labels, from_samples, opacity
+from sfumato.images.arrays import Image, ValueRange, as_labels, from_channels, from_samples, opacity
+from sfumato.images.channels import RGB, ChannelChoice, chosen_channels, joined_channels, select_channels
+from sfumato.images.codecs.parts import Columns, PartReader
+from sfumato.images.codecs.tiff_axes import Plane, band_names, pixel_size_in_tags, planes_of
 from sfumato.images.codecs.tiff_samples import (
     decoded_by_pillow,
     lacks_rows,
@@ -23,9 +27,9 @@ from sfumato.images.codecs.tiff_samples import (
     stored_samples,
 )
 from sfumato.images.convert import to_float
-from sfumato.images.facts import Facts, described
+from sfumato.images.facts import PixelSize, redescribed
 from sfumato.images.formats import version_of
-from sfumato.images.levels import FULL, LABELS_SOFTWARE, Levels, as_claimed, levels_in
+from sfumato.images.levels import FULL, LABELS_SOFTWARE, Levels, as_claimed, has_own_units, levels_in
 from sfumato.images.limits import check_size
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, holding
 from sfumato.images.ranges import scaled, stretched
@@ -45,13 +49,18 @@ _LISTS_THAT_SHAPE_PIXELS = {258, 273, 279, 320, 324, 325, 338, 339, 347}
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-class TiffReader:
+class TiffReader(PartReader):
+    """A page is a plane: one directory, or one for each channel."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._offsets = _page_offsets(file.name, version_of(file))
+        self._planes = _planes(file.name, version_of(file))
 
     def page_count(self) -> int:
-        return len(self._offsets)
+        return len(self._planes)
+
+    def page_columns(self) -> list[Columns]:
+        return [plane.columns for plane in self._planes]
 
     def bits(self, page: int) -> int:
         """Floats count as wider than any integer that an image can hold."""
@@ -65,33 +74,72 @@ class TiffReader:
             return own | {270: tiff.pages.first.description}
 
     def claims(self, page: int, value_range: ValueRange | None) -> tuple[Levels | None, float | None]:
-        """The levels that the page states, and the value that its missing pixels have once it is read."""
         with _open(self._file) as tiff:
             directory = self._page(tiff, page)
             levels = FULL if value_range else _claimed_levels(directory)
             return levels, _no_data_as_read(directory, value_range)
 
     def read(
-        self, page: int, value_range: ValueRange | None, max_pixels: int, rows: range | None = None
+        self,
+        page: int,
+        value_range: ValueRange | None,
+        max_pixels: int,
+        channel: ChannelChoice | None = None,
+        rows: range | None = None,
     ) -> Image:
-        """``rows`` must begin at a multiple of the unit that ``band_layout`` gives. They have no levels."""
+        plane = self._planes[page]
         with _open(self._file) as tiff:
-            directory = self._directory(tiff, page, max_pixels)
-            if needs_pillow(directory):
-                image = from_samples(
-                    pillow_samples(decoded_by_pillow(self._file.name, directory)), value_range
-                )
+            first = self._directory(tiff, page, max_pixels)
+            if plane.sideways:
+                bands = _of_bands(first, tiff.asarray(), value_range, plane.names or (), channel)
+                image = _typed(bands, first, value_range)
+            elif len(plane.offsets) == 1:
+                image = self._decoded(first, value_range, rows, plane.names, channel)
             else:
-                if rows is not None:
-                    narrow_to(directory, rows)
-                if directory.software == LABELS_SOFTWARE and value_range is None:
-                    return as_labels(stored_samples(directory)[..., 0])
-                image = _picture(directory, value_range)
-            is_signed = directory.dtype == np.int16 and image.dtype == np.uint16
-            image = described(
-                image, Facts(no_data=_no_data_as_read(directory, value_range), signed=is_signed)
-            )
-            return as_claimed(image, _claimed_levels(directory)) if rows is None else image
+                image = self._of_directories(tiff, page, value_range, max_pixels, rows, channel)
+            image = redescribed(image, pixel_size=_upright_size(first, plane.pixel_size))
+            return as_claimed(image, _claimed_levels(first)) if rows is None else image
+
+    def _of_directories(
+        self,
+        tiff: Any,
+        page: int,
+        value_range: ValueRange | None,
+        max_pixels: int,
+        rows: range | None,
+        channel: ChannelChoice | None,
+    ) -> Image:
+        """Only those of the chosen channels are decoded."""
+        known = self._planes[page].names or ()
+        places, names = chosen_channels(known, range(len(known)) if channel is None else channel)
+        directories = (self._directory(tiff, page, max_pixels, place) for place in places)
+        channels = [self._decoded(directory, value_range, rows) for directory in directories]
+        return joined_channels(channels, names, [f"the channel {name}" for name in names])
+
+    def _decoded(
+        self,
+        directory: Any,
+        value_range: ValueRange | None,
+        rows: range | None,
+        names: tuple[str, ...] | None = None,
+        channel: ChannelChoice | None = None,
+    ) -> Image:
+        if needs_pillow(directory):
+            samples = pillow_samples(decoded_by_pillow(self._file.name, directory))
+            image = _chosen(_with_names(from_samples(samples, value_range), directory, names), channel)
+        else:
+            if rows is not None:
+                narrow_to(directory, rows)
+            if directory.software == LABELS_SOFTWARE and value_range is None:
+                return _chosen(
+                    _with_names(as_labels(stored_samples(directory)[..., 0]), directory, names), channel
+                )
+            if bands := _bands_of(directory, names, channel is not None):
+                samples = upright(stored_samples(directory), directory.tags.valueof("Orientation"))
+                image = _of_bands(directory, samples, value_range, bands, channel)
+            else:
+                image = _chosen(_with_names(_picture(directory, value_range), directory, names), channel)
+        return _typed(image, directory, value_range)
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright, unscaled samples with their alpha or, for a palette, its indices and RGBA entries.
@@ -101,6 +149,8 @@ class TiffReader:
         with _open(self._file) as tiff:
             directory = self._directory(tiff, page, max_pixels)
             kind, count = directory.photometric, directory.samplesperpixel
+            if len(self._planes[page].offsets) > 1 or (kind == PHOTOMETRIC.MINISBLACK and count > 2):
+                raise InputError("it has several channels, and a mask has one, or colours")
             plain = kind != PHOTOMETRIC.SEPARATED and count - _COLOUR_CHANNELS.get(kind, -1) in (0, 1)
             if needs_pillow(directory):
                 samples = pillow_samples(decoded_by_pillow(self._file.name, directory))
@@ -115,30 +165,37 @@ class TiffReader:
             return samples[..., 0].astype(np.uint16), palette
 
     def band_layout(self, page: int, max_pixels: int) -> tuple[int, int, int] | None:
-        """The height, the width and how many rows to read at once; None if the page must be read whole."""
+        plane, units = self._planes[page], []
+        if plane.sideways:
+            return None
         with _open(self._file) as tiff:
-            directory = self._directory(tiff, page, max_pixels)
-            if needs_pillow(directory) or directory.tags.valueof("Orientation") in range(2, 9):
-                return None
-            return directory.imagelength, directory.imagewidth, rows_at_once(directory)
+            for channel in range(len(plane.offsets)):
+                directory = self._directory(tiff, page, max_pixels, channel)
+                if needs_pillow(directory) or directory.tags.valueof("Orientation") in range(2, 9):
+                    return None
+                units.append(rows_at_once(directory))
+            return directory.imagelength, directory.imagewidth, math.lcm(*units)
 
-    def _page(self, tiff: Any, page: int) -> Any:
-        tiff.filehandle.seek(self._offsets[page])
+    def _page(self, tiff: Any, page: int, channel: int = 0) -> Any:
+        tiff.filehandle.seek(self._planes[page].offsets[channel])
         return tifffile.TiffPage(tiff, index=page)
 
-    def _directory(self, tiff: Any, page: int, max_pixels: int) -> Any:
-        directory = self._page(tiff, page)
+    def _directory(self, tiff: Any, page: int, max_pixels: int, channel: int = 0) -> Any:
+        directory = self._page(tiff, page, channel)
         _check(directory, max_pixels)
+        if self._planes[page].sideways:
+            check_size(directory.imagelength, len(self._planes[page].offsets), max_pixels)
         return directory
 
 
 def _open(source: Any) -> Any:
     # For these makers, tifffile would walk every page on opening, or parse only some of them.
-    return tifffile.TiffFile(source, offset=0, is_lsm=False, is_scanimage=False)
+    # Nor is it to open the other files that an OME description names.
+    return tifffile.TiffFile(source, offset=0, is_lsm=False, is_scanimage=False, _multifile=False)
 
 
 @lru_cache(maxsize=64)
-def _page_offsets(path: str, _version: object) -> tuple[int, ...]:
+def _planes(path: str, _version: object) -> list[Plane]:
     """Remembered, or reading each page of a stack would walk all the others."""
     with _open(path) as tiff:
         directories = [(page.offset, page.aspage().subfiletype) for page in tiff.pages]
@@ -150,8 +207,8 @@ def _page_offsets(path: str, _version: object) -> tuple[int, ...]:
             raise InputError(f"truncated or damaged (its pages break off after {len(directories)})")
         if len(directories) == 1 and (stated := _stated_images(tiff)) > tiff.pages.first.samplesperpixel:
             raise InputError(f"a stack of {stated} images in one page is unsupported; save it as BigTIFF")
-    pages = [offset for offset, kind in directories if not kind & (FILETYPE.REDUCEDIMAGE | FILETYPE.MASK)]
-    return tuple(pages or [directories[0][0]])
+        pages = [offset for offset, kind in directories if not kind & (FILETYPE.REDUCEDIMAGE | FILETYPE.MASK)]
+        return planes_of(tiff, pages or [directories[0][0]])
 
 
 def _stated_images(tiff: Any) -> int:
@@ -187,6 +244,73 @@ def _dropped_tags(page: Any) -> set[int]:
     return {code for (code,) in entries if code not in page.tags}
 
 
+def _typed(image: Image, page: Any, value_range: ValueRange | None) -> Image:
+    """With its sign and its no-data value."""
+    is_signed = page.dtype == np.int16 and image.dtype == np.uint16
+    return redescribed(image, no_data=_no_data_as_read(page, value_range), signed=is_signed)
+
+
+def _chosen(image: Image, channel: ChannelChoice | None) -> Image:
+    return image if channel is None else select_channels(image, channel)
+
+
+def _with_names(image: Image, page: Any, names: tuple[str, ...] | None) -> Image:
+    """A grey picture may be one channel with a name."""
+    name = names[0] if names else band_names(page).get(0)
+    return redescribed(image, channels=(name,)) if name and image.ndim == 2 else image
+
+
+def _upright_size(page: Any, stated: PixelSize | None) -> PixelSize | None:
+    size = stated or pixel_size_in_tags(page)
+    if size and page.tags.valueof("Orientation") in (5, 6, 7, 8):
+        return PixelSize(size.y, size.x, size.unit)
+    return size
+
+
+def _bands_of(page: Any, names: tuple[str, ...] | None, any_chosen: bool) -> tuple[str, ...] | None:
+    """The names of its samples if those are bands; None if they make a picture, perhaps with alpha.
+
+    Programs call a fourth band alpha unasked, so a choice of channels is made among all the samples.
+    """
+    count, is_rgb = page.samplesperpixel, page.photometric == PHOTOMETRIC.RGB
+    is_numbers = page.dtype is not None and page.dtype.kind != "c"
+    if count == 1 or not is_numbers or not (is_rgb or page.photometric == PHOTOMETRIC.MINISBLACK):
+        return None
+    colours = RGB if is_rgb else ()
+    extras = count - max(len(colours), 1)
+    has_alpha = extras == 1 and page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,)
+    if not names and (extras <= 0 or (has_alpha and not any_chosen)):
+        return None
+    usual = {**dict(enumerate(colours)), **({count - 1: "alpha"} if has_alpha else {}), **band_names(page)}
+    return names or tuple(usual.get(band, str(band)) for band in range(count))
+
+
+def _of_bands(
+    page: Any,
+    samples: NDArray[Any],
+    value_range: ValueRange | None,
+    bands: tuple[str, ...],
+    channel: ChannelChoice | None,
+) -> Image:
+    if channel is not None:
+        places, bands = chosen_channels(bands, channel)
+        samples = samples.take(places, axis=2)
+    values = _measured(page, samples, value_range, keeps_numbers=True)
+    return redescribed(from_channels(values, None), channels=bands)
+
+
+def _measured(page: Any, samples: NDArray[Any], value_range: ValueRange | None, keeps_numbers: bool) -> Image:
+    """``_colour``, with our own mark in floats in place of the file's no-data value."""
+    in_floats = _no_data_as_read(page, value_range) == NO_DATA_IN_FLOATS
+    missing = holding(samples, _no_data(page)) if in_floats else None
+    if missing is None:
+        return _colour(page, samples, value_range, keeps_numbers)
+    samples = np.where(missing[..., np.newaxis], value_range[0] if value_range else 0, samples)
+    colour = _colour(page, samples, value_range, keeps_numbers)
+    colour[missing] = NO_DATA_IN_FLOATS
+    return colour
+
+
 def _picture(page: Any, value_range: ValueRange | None) -> Image:
     decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression in TIFF.IMAGE_COMPRESSIONS
     colours = 3 if decoded_to_rgb else _COLOUR_CHANNELS.get(page.photometric)
@@ -197,24 +321,19 @@ def _picture(page: Any, value_range: ValueRange | None) -> Image:
     if not extras and page.samplesperpixel == colours + 1:
         extras = [EXTRASAMPLE.UNASSALPHA]  # Some writers leave out the tag.
     alphas = [colours + index for index, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED][:1]
-    if colours == 1 and page.samplesperpixel > 1 + len(alphas):
-        raise InputError(
-            f"it has {page.samplesperpixel} bands and no colour model; save it as RGB or as pages"
-        )
     premultiplied = bool(alphas) and extras[alphas[0] - colours] == EXTRASAMPLE.ASSOCALPHA
 
     samples = upright(stored_samples(page), page.tags.valueof("Orientation"))
-    missing = holding(samples[..., :colours], _no_data(page))
-    no_data = _no_data_as_read(page, value_range)
-    if missing is not None and no_data == NO_DATA_IN_FLOATS:
-        samples = np.where(missing[..., np.newaxis], value_range[0] if value_range else 0, samples)
-    colour = _colour(page, samples[..., :colours], value_range, keeps_numbers=not alphas)
-    if missing is not None and no_data == NO_DATA_IN_FLOATS:
-        colour[missing] = no_data
+    colour = _measured(page, samples[..., :colours], value_range, keeps_numbers=not alphas)
     # Premultiplied ink is already thinned onto white paper.
     if not alphas or (premultiplied and page.photometric in _INKS):
         return from_samples(colour, None)
     alpha = opacity(_full_scale(samples[..., alphas], page.bitspersample), value_range)
+    if has_own_units(colour) or has_own_units(alpha):
+        raise InputError(
+            "it calls its last band alpha, which needs floats in 0..1; to read that as a band like the "
+            f"others, choose the channels {','.join(map(str, range(colours + 1)))}"
+        )
     if colour.dtype != alpha.dtype:
         colour, alpha = to_float(colour), to_float(alpha)
     return from_samples(on_white(colour, alpha, premultiplied), None)
@@ -229,6 +348,10 @@ def _colour(
     if value_range is None and not (keeps_numbers and _is_packed(page)):
         samples = _full_scale(samples, page.bitspersample)
     samples = scaled(samples, value_range)
+    if page.photometric in _INKS and has_own_units(samples):
+        raise InputError(
+            "its inks lie outside 0..1; give their range with value_range or --value-range LOW HIGH"
+        )
     if page.photometric == PHOTOMETRIC.SEPARATED:
         return from_inks(samples, page.iccprofile)
     return white_of(samples) - samples if page.photometric == PHOTOMETRIC.MINISWHITE else samples
@@ -236,7 +359,8 @@ def _colour(
 
 def _is_packed(page: Any) -> bool:
     """Whether it has plain samples of 9 to 15 bits, which keep their numbers in uint16."""
-    plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.samplesperpixel in (1, 3)
+    has_alpha = page.samplesperpixel in (2, 4) and page.extrasamples[-1:] != (EXTRASAMPLE.UNSPECIFIED,)
+    plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and not has_alpha
     return bool(plain and page.dtype == np.uint16 and page.bitspersample in range(9, 16))
 
 

@@ -14,6 +14,7 @@ from sfumato.errors import InputError
 from sfumato.extras import require
 from sfumato.images.appearance import upright
 from sfumato.images.arrays import Image, ValueRange, as_ranged, from_samples
+from sfumato.images.codecs.parts import Columns
 from sfumato.images.formats import version_of
 from sfumato.images.limits import check_size
 from sfumato.threads import available_cores
@@ -39,6 +40,9 @@ class VideoReader:
 
     def page_count(self) -> int:
         return len(self.clip.stamps)
+
+    def page_columns(self) -> list[Columns]:
+        return [(("time", float(self.clip.time(page))),) for page in range(self.page_count())]
 
     def bits(self, page: int) -> int:
         return self.clip.bits

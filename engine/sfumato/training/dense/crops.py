@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,12 @@ from sfumato.images.convert import GREY_WEIGHTS
 from sfumato.training.backend import load_tensorflow
 from sfumato.training.fitting import Batch, own_augmentation
 
-Planes = NDArray[np.uint8]
-"""``[H, W, channels + 1]``: a network's input, then the target plus 1, which leaves 0 for no truth."""
+Planes = NDArray[Any]
+"""``[H, W, channels + 1]``: a network's input, then the target plus 1, which leaves 0 for no truth.
+
+RGB comes as uint8, and any other channels as uint16.
+"""
+Recolour = Callable[[int, int, float, np.random.Generator], tuple[NDArray[np.float32], NDArray[np.float32]]]
 
 # With crops unset: how often an epoch covers each image, and its fewest and most crops.
 _COVERINGS, _FEWEST_CROPS, _MOST_CROPS = 6, 128, 2000
@@ -28,20 +32,30 @@ _FAINTEST = 0.25
 # The largest changes at strength 1. Zoom, stretch, saturation and contrast are logarithms.
 _TILT, _ZOOM, _STRETCH = 0.2, 0.45, 0.15
 _SATURATION, _CONTRAST, _BRIGHTNESS, _HUE, _GREY_SHARE = 0.5, 0.35, 0.12, 0.05, 0.1
+_EXPOSURE = 0.2
 # A crop may hang over the border by this share, or the rim of an image would seldom be seen.
 _OVERHANG = 0.2
 
 
 class CropBatches:
-    """What ``fit`` needs to train on crops. ``blends`` says whether targets may be interpolated."""
+    """What ``fit`` needs to train on crops. ``blends`` says whether targets may be interpolated.
+
+    ``recolour`` is ``random_colours`` or another function like it.
+    """
 
     pooled = False
 
     def __init__(
-        self, model: DenseModel, blends: bool, train: Sequence[Planes], validation: Sequence[Planes] = ()
+        self,
+        model: DenseModel,
+        blends: bool,
+        train: Sequence[Planes],
+        validation: Sequence[Planes] = (),
+        recolour: Recolour | None = None,
     ) -> None:
         plain = model.changed(augment=0, flip=False, quarter_turns=False, balance=False)
-        self._train, self._validation = _Crops(train, model, blends), _Crops(validation, plain, blends)
+        self._train = _Crops(train, model, blends, recolour or random_colours)
+        self._validation = _Crops(validation, plain, blends, recolour or random_colours)
         self._model, self.weight_decay = model, model.weight_decay
         self.size = self._train.count if model.crops else max(self._train.count, _FEWEST_CROPS)
 
@@ -63,8 +77,8 @@ class CropBatches:
 
 
 class _Crops:
-    def __init__(self, images: Sequence[Planes], model: DenseModel, blends: bool) -> None:
-        self._images, self._model, self._blends = images, model, blends
+    def __init__(self, images: Sequence[Planes], model: DenseModel, blends: bool, recolour: Recolour) -> None:
+        self._images, self._model, self._blends, self._recolour = images, model, blends, recolour
         areas = [math.prod(planes.shape[:2]) for planes in images]
         counts = [model.crops or round(_COVERINGS * max(1, area / model.size**2)) for area in areas]
         self._rows = np.arange(len(images)) if model.crops else np.repeat(np.arange(len(images)), counts)
@@ -79,7 +93,7 @@ class _Crops:
             chosen = np.take(order, range(start, start + model.batch_size), mode="wrap")
             crops = [self._crop(row, model, rng) for row in chosen]
             inputs, targets = map(np.stack, zip(*crops, strict=True))
-            colours = random_colours(len(chosen), inputs.shape[-1], model.augment, rng)
+            colours = self._recolour(len(chosen), inputs.shape[-1], model.augment, rng)
             yield inputs, targets.astype(np.float32) - 1, *colours
 
     def _crop(self, row: int, model: DenseModel, rng: np.random.Generator) -> tuple[Planes, Planes]:
@@ -108,12 +122,12 @@ def _places_by_class(images: Sequence[Planes]) -> list[NDArray[np.intp]]:
 
 
 def random_crop(
-    planes: NDArray[np.uint8],
+    planes: Planes,
     model: DenseModel,
     blends: bool,
     rng: np.random.Generator,
     around: NDArray[np.intp] | None = None,
-) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+) -> tuple[Planes, Planes]:
     """A square of an image's input and of its target, moved alike. Outside the image, the target is 0.
 
     ``around`` is a pixel (x, y) that it should hold.
@@ -139,12 +153,16 @@ def random_crop(
         window[..., -1] = target
     pose = np.column_stack([matrix, corner - (left, top)]).ravel().tolist()
 
-    def moved(part: NDArray[np.uint8], mode: str, smooth: bool) -> NDArray[np.uint8]:
+    def moved(part: Planes, mode: str, smooth: bool) -> Planes:
         resampling = PIL.Image.Resampling.BILINEAR if smooth else PIL.Image.Resampling.NEAREST
         size, affine = (model.size, model.size), PIL.Image.Transform.AFFINE
         picture = PIL.Image.frombytes(mode, part.shape[1::-1], part.tobytes())
         return np.asarray(picture.transform(size, affine, pose, resampling))
 
+    if planes.dtype == np.uint16:
+        *channels, target = np.moveaxis(window.astype(np.float32), 2, 0)
+        inputs = np.dstack([moved(channel, "F", True) for channel in channels])
+        return np.rint(inputs).astype(np.uint16), np.rint(moved(target, "F", blends)).astype(np.uint8)
     # CMYK is Pillow's mode of four channels that it treats alike.
     if blends and planes.shape[2] == 4:
         both = moved(window, "CMYK", True)
@@ -177,3 +195,18 @@ def random_colours(
     matrices[:, :3, :3] = mixing
     offsets[..., :3] = 0.5 - 0.5 * mixing.sum(axis=1, keepdims=True) + brightness * _BRIGHTNESS
     return matrices, offsets
+
+
+def random_exposures(
+    count: int, channels: int, strength: float, rng: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The same for channels that are not colours: each has a gain of its own, and none mixes with another."""
+    gains = np.exp(rng.uniform(-strength, strength, (count, 1, channels)) * _EXPOSURE)
+    return (np.eye(channels) * gains).astype(np.float32), np.zeros((count, 1, channels), np.float32)
+
+
+def same_values(
+    count: int, channels: int, strength: float, rng: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The same for calibrated values, such as heights, which may themselves tell the classes apart."""
+    return random_exposures(count, channels, 0, rng)

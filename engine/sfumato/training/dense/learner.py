@@ -4,7 +4,9 @@ import hashlib
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +21,25 @@ from sfumato.detection.onnx_detector import NetworkDetector
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.export.detector import add_detector, tiling_of
 from sfumato.images.arrays import Image
+from sfumato.images.channels import channel_names, is_grey_or_colour, select_channels
 from sfumato.images.convert import to_float
+from sfumato.images.facts import SIGNED_ZERO, facts_of
+from sfumato.images.levels import has_own_units, levels_of
 from sfumato.prediction.predictor import Predictor
-from sfumato.runtime.format import Description, Rgb, to_rgb
+from sfumato.runtime.format import INPUT, Description, Rgb, to_rgb
 from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.inputs import InputForm
 from sfumato.runtime.tiles import Tiling
 from sfumato.runtime.verified import image_graph, probes, verify, write
-from sfumato.training.dense.crops import CropBatches, Planes, areas_of
+from sfumato.training.dense.crops import (
+    CropBatches,
+    Planes,
+    Recolour,
+    areas_of,
+    random_colours,
+    random_exposures,
+    same_values,
+)
 from sfumato.training.dense.network import DenseNetwork
 from sfumato.training.dense.scale import shrunk_planes, suited
 from sfumato.training.dense.weights import named_weights
@@ -36,7 +50,10 @@ _SAMPLE_SIDE = 256
 
 
 class DenseLearner(NetworkLearner):
-    """The network sees RGB and, if there is a detector, its map as a fourth channel."""
+    """The network sees RGB and, if there is a detector, its map as a fourth channel.
+
+    Other channels, and floats in their own units, it sees as they are, scaled as ``form`` says.
+    """
 
     model: DenseModel
     task: DenseTask
@@ -74,16 +91,20 @@ class DenseLearner(NetworkLearner):
             train, validation = (
                 _stored(shrunk_planes(p, shrink) for p in part) for part in (train, validation)
             )
-        batches = CropBatches(self.model, self.task.blends, train, validation)
+        batches = CropBatches(self.model, self.task.blends, train, validation, self._recolour)
         return fit(self.network, batches, options, self.checkpoint(options, self.network, batches))
 
     def outputs(self, images: Iterable[Image]) -> Iterator[NDArray[np.float32]]:
         """Each image runs whole."""
-        return (self._maps(to_rgb(image, self.dataset.levels)[np.newaxis])[0] for image in images)
+        for image in images:
+            pixels = self._scaling.numbers(image) if self._scaling else to_rgb(image, self.dataset.levels)
+            yield self._maps(pixels[np.newaxis])[0]
 
     def answers(self, rows: Sequence[int]) -> Sequence[Any]:
         """From the exported file, which runs large images in tiles."""
         predictor = self._predictor
+        if self.form:
+            return Computed(lambda row: predictor.answer(self.dataset.image(self.dataset[row])), rows)
         return Computed(lambda row: predictor.answer(self._planes[row][..., :3]), rows)
 
     def write(self, path: Path, description: Description, quantize: str | None) -> None:
@@ -99,15 +120,33 @@ class DenseLearner(NetworkLearner):
         reach = (self.model.halo + self.network.softens + 2 * (shrink > 1)) * shrink
         return Tiling(reach + halo, math.lcm(self.model.stride * shrink, alignment))
 
-    def _read(self, dataset: Dataset) -> Dataset:
-        def with_room_for_target(image: Image) -> Planes:
-            rgb = to_rgb(image)
-            return np.dstack([rgb, *self._edges(rgb, np.uint8), np.zeros(rgb.shape[:2], np.uint8)])
+    @property
+    def _scaling(self) -> InputForm | None:
+        return self.form if self.form and self.form.ranges else None
 
+    @property
+    def _recolour(self) -> Recolour:
+        if self._scaling is None:
+            return random_colours
+        return same_values if self._scaling.dtype == "float32" else random_exposures
+
+    def _read(self, dataset: Dataset) -> Dataset:
+        self.form = _form_of(dataset)
+        if self.form and self.input_detector:
+            raise UsageError("a detector's map can only be added to grey or RGB; leave out --detector")
         store = _PlaneStore()
-        dataset = dataset.with_shared_levels().read_all(with_room_for_target, store.append)
+        dataset = dataset if self.form else dataset.with_shared_levels()
+        dataset = dataset.read_all(self._with_room_for_target, store.append)
         self._planes, self._given_splits = store.mapped(), [pair.split for pair in dataset]
         return dataset
+
+    def _with_room_for_target(self, image: Image) -> Planes:
+        if self._scaling:
+            inputs = [np.rint(self._scaling.shares(self._scaling.numbers(image)) * 65535).astype(np.uint16)]
+        else:
+            rgb = to_rgb(image)
+            inputs = [rgb, *self._edges(rgb, np.uint8)]
+        return np.dstack([*inputs, np.zeros(image.shape[:2], np.uint8)])
 
     def _take_target(self, row: int) -> None:
         planes = self._planes[row]
@@ -172,21 +211,33 @@ class DenseLearner(NetworkLearner):
         detector = self.input_detector
         return [detector.engine.detect(rgb, detector.as_exported(), dtype=dtype)] if detector else []
 
-    def _maps(self, batch: Rgb) -> NDArray[np.float32]:
+    def _maps(self, batch: NDArray[Any]) -> NDArray[np.float32]:
+        if self._scaling:
+            return self.network.maps(self._scaling.shares(batch))
         inputs = [np.dstack([to_float(rgb), *self._edges(rgb, np.float32)]) for rgb in batch]
         return self.network.maps(np.stack(inputs))
 
     def _verified_graph(self) -> OnnxGraph:
+        graph, inputs = _scaling_graph(self._scaling) if self._scaling else self._rgb_graph()
+        shape = ["N", "H", "W", *self.network.depth]
+        graph.output(self.task.output, self.network.to_onnx(graph, inputs), np.float32, shape)
+        corner = self._planes_of("train")[0][:_SAMPLE_SIDE, :_SAMPLE_SIDE, :-1]
+        sample = corner.take(range(3), axis=2, mode="wrap")
+        sample = np.asarray(sample >> 8 if self._scaling else sample, np.uint8)
+        batches: list[Any] = probes([sample, 255 - sample])
+        if self._scaling:
+            batches = list(map(self._scaling.probe, batches))
+        verify(graph, self._maps, batches, self.model_name)
+        return graph
+
+    def _rgb_graph(self) -> tuple[OnnxGraph, str]:
+        """A graph from the file's input to the network's."""
         graph, rgb = image_graph()
         inputs = graph.op("Mul", graph.cast(rgb, np.float32), np.float32(1 / 255))
         if self.input_detector:
             edges = graph.op("Unsqueeze", add_detector(graph, rgb, self.input_detector, self.input_name), [3])
             inputs = graph.op("Concat", inputs, edges, axis=3)
-        shape = ["N", "H", "W", *self.network.depth]
-        graph.output(self.task.output, self.network.to_onnx(graph, inputs), np.float32, shape)
-        sample = np.array(self._planes_of("train")[0][:_SAMPLE_SIDE, :_SAMPLE_SIDE, :3])
-        verify(graph, self._maps, probes([sample, 255 - sample]), self.model_name)
-        return graph
+        return graph, inputs
 
     @cached_property
     def _trained_graph(self) -> OnnxGraph:
@@ -200,15 +251,48 @@ class DenseLearner(NetworkLearner):
             return Predictor(path, engine=self.task.engine)
 
 
+def _form_of(dataset: Dataset) -> InputForm | None:
+    """None if the training images are grey or RGB, and in no units of their own."""
+    telling = chain(islice(dataset.training_images(), 1), dataset.training_images(least_bits=32))
+    if all(is_grey_or_colour(image) and not has_own_units(image) for image in telling):
+        return None
+    form, ranges, dtypes = None, [], set()
+    for image in dataset.training_images():
+        form = form or InputForm(channel_names(image))
+        with suppress(InputError):  # read_all names an image with other channels.
+            image = form.matched(image)
+            ranges.append([_range_of(select_channels(image, place)) for place in range(len(form.channels))])
+            dtypes.add(image.dtype)
+    assert form
+    blacks, whites = np.min(ranges, axis=0)[:, 0].tolist(), np.max(ranges, axis=0)[:, 1].tolist()
+    widest: Any = np.result_type(*dtypes).name
+    return InputForm(form.channels, tuple(zip(blacks, whites, strict=True)), widest)
+
+
+def _range_of(channel: Image) -> tuple[float, float]:
+    """Black and white, in the numbers of its file."""
+    black, white = levels_of(channel)
+    offset = SIGNED_ZERO if facts_of(channel).signed else 0
+    return float(black - offset), float(white - offset)
+
+
+def _scaling_graph(form: InputForm) -> tuple[OnnxGraph, str]:
+    """A graph that does ``form.shares``."""
+    graph, (black, white) = OnnxGraph(), np.array(form.ranges, np.float32).T
+    numbers = graph.input(INPUT, np.float32, ["N", "H", "W", len(form.channels)])
+    shares = graph.op("Div", graph.op("Sub", numbers, black), white - black)
+    return graph, graph.op("Clip", shares, np.float32(0), np.float32(1))
+
+
 class _PlaneStore:
     """Images of any sizes, in a temporary file."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="sfumato-")  # noqa: SIM115
-        self._places: list[tuple[int, tuple[int, ...]]] = []
+        self._places: list[tuple[int, tuple[int, ...], np.dtype[Any]]] = []
 
     def append(self, planes: Planes) -> None:
-        self._places.append((self._file.tell(), planes.shape))
+        self._places.append((self._file.tell(), planes.shape, planes.dtype))
         self._file.write(planes.tobytes())
 
     def mapped(self) -> list[Planes]:
@@ -216,7 +300,7 @@ class _PlaneStore:
         with self._file:
             self._file.flush()
             whole = np.memmap(self._file, np.uint8, "r+") if self._places else None
-        return [np.ndarray(shape, np.uint8, whole, offset) for offset, shape in self._places]
+        return [np.ndarray(shape, dtype, whole, offset) for offset, shape, dtype in self._places]
 
 
 def _stored(images: Iterable[Planes]) -> list[Planes]:

@@ -52,9 +52,9 @@ def shrunk(batch: NDArray[np.float32], factor: int) -> NDArray[np.float32]:
     return np.asarray(sum(blocks, np.float32(0)) / factor**2, np.float32)
 
 
-def shrunk_planes(planes: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
+def shrunk_planes(planes: NDArray[Any], factor: int) -> NDArray[Any]:
     """Inputs are averaged, but a target is that of one pixel in the middle of its block."""
-    inputs = np.rint(shrunk(planes[np.newaxis, ..., :-1], factor)[0]).astype(np.uint8)  # type: ignore[arg-type]
+    inputs = np.rint(shrunk(planes[np.newaxis, ..., :-1], factor)[0]).astype(planes.dtype)
     rows, columns = np.indices(inputs.shape[:2], sparse=True)
     # A block with an even side has four middle pixels. Taking them in turns favours no direction.
     down = np.minimum(rows * factor + (factor - columns % 2) // 2, planes.shape[0] - 1)

@@ -1,0 +1,281 @@
+"""Files of several channels, times and depths. tifffile and NumPy write the inputs, and read the outputs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+
+import sfumato
+from sfumato import Images, InputError, UsageError, read_image
+from sfumato.cli import main
+from sfumato.images import channel_names, pixel_size_of, with_channels, with_pixel_size
+
+CELLS = np.random.default_rng(0).integers(0, 4000, (2, 3, 2, 24, 20), np.uint16)
+"""Time, depth, channel, row and column."""
+BANDS = np.random.default_rng(1).normal(0.4, 0.5, (24, 20, 5)).astype(np.float32)
+NAMES = ("DAPI", "GFP")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sfumato.images.codecs.tiff_samples._BAND_PIXELS", 100)
+    monkeypatch.setattr("sfumato.images.codecs.npy._BAND_PIXELS", 100)
+
+
+def ome(path="cells.tif", axes="TZCYX", pixels=CELLS, **options):
+    sizes = {"PhysicalSizeX": 0.325, "PhysicalSizeY": 0.65, "PhysicalSizeZ": 2.0}
+    metadata = {"axes": axes, "Channel": {"Name": list(NAMES)}, **sizes}
+    order = ["TZCYX".index(axis) for axis in axes] if pixels is CELLS else range(pixels.ndim)
+    tifffile.imwrite(path, pixels.transpose(order), ome=True, metadata=metadata, **options)
+
+
+def imagej(path="cells.tif"):
+    metadata = {"axes": "TZCYX", "Labels": list(NAMES) * 6, "unit": "micron", "spacing": 2.0}
+    tifffile.imwrite(path, CELLS, imagej=True, resolution=(1 / 0.325, 1 / 0.65), metadata=metadata)
+
+
+def run(reading, *chain, tile_pixels=10**9, cache=False, **writing):
+    graph = sfumato.Graph()
+    last = graph.add("images", "read-images", **reading)
+    for use in chain:
+        last = graph.add(use, use, last)
+    if writing:
+        graph.add("save", "write-images", last, **writing)
+    return graph.run(tile_pixels=tile_pixels, cache=cache, report=False)
+
+
+@pytest.mark.parametrize("write", [ome, imagej, lambda: ome(axes="CZTYX")])
+def test_each_time_and_depth_is_an_image_with_all_its_channels(write):
+    write()
+    images = Images.find("cells.tif")
+    assert len(images) == 6
+    for file, image in images:
+        at = dict(file.columns)
+        np.testing.assert_array_equal(image, np.moveaxis(CELLS[at["time"], at["depth"]], 0, 2))
+        assert channel_names(image) == NAMES
+        assert pixel_size_of(image) == (pytest.approx(0.325), pytest.approx(0.65), "µm")
+
+
+def test_tables_have_the_time_and_the_depth():
+    ome()
+    table = run({"path": "cells.tif", "channel": "GFP"}, "metrics").table("metrics")
+    assert (table["time"], table["depth"]) == ([0, 0, 0, 1, 1, 1], [0, 1, 2] * 2)
+    assert table["intensity_mean"] == pytest.approx(CELLS[:, :, 1].mean(axis=(2, 3)).ravel())
+
+
+def test_channels_by_name_and_number():
+    ome(axes="CYX", pixels=CELLS[0, 0])
+    for choice in ("GFP", "gfp", 1, "1", [1]):
+        np.testing.assert_array_equal(read_image("cells.tif", channel=choice), CELLS[0, 0, 1], strict=True)
+    assert channel_names(read_image("cells.tif", channel=[1, "DAPI"])) == ("GFP", "DAPI")
+    with pytest.raises(InputError, match=r"cells\.tif: there is no channel 'RFP'; it has DAPI, GFP"):
+        read_image("cells.tif", channel="RFP")
+
+
+def test_two_choices_from_one_file_are_two_images():
+    ome(axes="CYX", pixels=CELLS[0, 0])
+    first, second = (Images.find("cells.tif", channel=name) for name in NAMES)
+    ((_, both),) = first.map(lambda *planes: np.stack(planes), second)
+    np.testing.assert_array_equal(both, CELLS[0, 0])
+
+
+BAND_WRITERS = {
+    "interleaved": lambda a: tifffile.imwrite("a.tif", a, photometric=1, planarconfig=1, rowsperstrip=4),
+    "planar": lambda a: tifffile.imwrite(
+        "a.tif", np.moveaxis(a, 2, 0), photometric=1, planarconfig=2, compression="lzw", tile=(16, 16)
+    ),
+    "ome": lambda a: tifffile.imwrite("a.tif", np.moveaxis(a, 2, 0), ome=True, metadata={"axes": "CYX"}),
+    "sideways": lambda a: tifffile.imwrite("a.tif", a, photometric=1, metadata={"axes": "YXC"}),
+    "npy": lambda a: np.save("a.npy", np.asfortranarray(a)),
+}
+
+
+@pytest.mark.parametrize("tile_pixels", [10**9, 100])
+@pytest.mark.parametrize("count", [2, 4, 5])
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint8])
+@pytest.mark.parametrize("kind", BAND_WRITERS)
+def test_bands_keep_their_numbers_in_and_out(kind, dtype, count, tile_pixels):
+    bands = (BANDS[..., :count] * 100).astype(np.int16).astype(dtype)
+    BAND_WRITERS[kind](bands)
+    path = "a.npy" if kind == "npy" else "a.tif"
+    np.testing.assert_array_equal(sfumato.stored_numbers(read_image(path)), bands, strict=True)
+    assert run({"path": path, "channel": [1, 0]}, path="out.tif", tile_pixels=tile_pixels).failures == []
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), bands[..., [1, 0]], strict=True)
+    assert channel_names(read_image("out.tif")) == ("1", "0")
+
+
+def test_a_large_file_of_channels_is_never_decoded_whole(monkeypatch):
+    from sfumato.images.codecs import tiff
+
+    ome(axes="ZCYX", pixels=CELLS[0], rowsperstrip=5)
+    heights, decode = [], tiff.stored_samples
+    monkeypatch.setattr(tiff, "stored_samples", lambda page: heights.append(page.imagelength) or decode(page))
+    assert run({"path": "cells.tif", "project": "max"}, path="out.tif", tile_pixels=100).ok
+    assert max(heights) == 5
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), np.moveaxis(CELLS[0].max(axis=0), 0, 2))
+
+
+def test_a_fourth_band_that_is_called_alpha_can_be_chosen():
+    tifffile.imwrite("a.tif", BANDS[..., :4], photometric="rgb")
+    with pytest.raises(InputError, match="choose the channels 0,1,2,3"):
+        read_image("a.tif")
+    np.testing.assert_array_equal(read_image("a.tif", channel=[0, 1, 2, 3]), BANDS[..., :4])
+
+
+def test_gdal_names_bands_and_gives_the_pixel_size():
+    item = '<Item name="DESCRIPTION" sample="4" role="description">NIR &amp; co</Item>'
+    names = f"<GDALMetadata>{item}</GDALMetadata>"
+    keys = (1, 1, 0, 1, 3076, 0, 1, 9001)
+    tags = [(42112, "s", 0, names), (33550, "d", 3, (10, 20, 0)), (34735, "H", 8, keys)]
+    tifffile.imwrite("a.tif", BANDS, photometric=1, planarconfig=1, extratags=tags)
+    band = read_image("a.tif", channel="NIR & co")
+    np.testing.assert_array_equal(band, BANDS[..., 4])
+    assert pixel_size_of(band) == (10, 20, "m")
+
+
+@pytest.mark.parametrize("unit", ["nm", "µm", "m", "inch", "arcsec"])
+def test_names_and_pixel_size_are_written(unit):
+    image = with_pixel_size(with_channels(BANDS[..., :3], ["<a>", 'é"', "c"]), (0.325, 12.5, unit))
+    sfumato.write_image("a.tif", image)
+    assert channel_names(read_image("a.tif")) == ("<a>", 'é"', "c")
+    assert pixel_size_of(read_image("a.tif")) == (0.325, 12.5, unit)
+    with pytest.raises(InputError, match="only TIFF holds the channels"):
+        sfumato.write_image("a.png", sfumato.to_uint8(image))
+
+
+def test_a_screens_resolution_is_no_pixel_size():
+    tifffile.imwrite("a.tif", CELLS[0, 0, 0], resolution=(72, 72), resolutionunit="inch")
+    assert pixel_size_of(read_image("a.tif")) is None
+
+
+def test_arrays_that_are_no_images_are_passed_over_or_refused():
+    np.save("classes.npy", np.arange(5))
+    np.save("objects.npy", np.array([[{}]]), allow_pickle=True)
+    np.save("first.npy", np.zeros((2, 30, 30), np.uint8))
+    np.save("frames.npy", CELLS[0, :, 0, :, :, np.newaxis])
+    images = Images.find(".")
+    assert (len(images), images.source.strays) == (3, 2)
+    (failure,) = images.source.failures
+    assert "np.moveaxis" in failure.cause
+    np.testing.assert_array_equal(images[2], CELLS[0, 2, 0])
+
+
+@pytest.mark.parametrize("method", ["max", "mean"])
+@pytest.mark.parametrize(("over", "axis", "left"), [(None, 1, "time"), ("time", 0, "depth")])
+def test_projections(method, over, axis, left):
+    imagej()
+    images = Images.find("cells.tif", project=method, over=over)
+    expected = np.moveaxis(getattr(CELLS, method)(axis=axis), 1, 3)
+    np.testing.assert_allclose([image for _, image in images], expected, rtol=1e-6)
+    assert [file.columns for file in images.files] == [((left, n),) for n in range(len(expected))]
+    assert channel_names(images[0]) == NAMES
+
+
+def test_a_projection_leaves_out_missing_pixels_and_keeps_the_sign():
+    planes = np.int16([[[-5, -99, -99]], [[-2, 8, -99]]])
+    tifffile.imwrite("a.tif", planes, photometric=1, extratags=[(42113, "s", 0, "-99")], metadata=None)
+    for method, expected in ("max", [-2, 8]), ("mean", [-3.5, 8]):
+        image = Images.find("a.tif", project=method)[0]
+        assert sfumato.stored_numbers(image)[0, :2].tolist() == expected
+        assert sfumato.missing_pixels(image).tolist() == [[False, False, True]]
+
+
+def test_time_is_projected_only_when_named():
+    ome(axes="TCYX", pixels=CELLS[:, 0])
+    assert "--over time" in Images.find("cells.tif", project="max").source.failures[0].cause
+    with pytest.raises(UsageError, match="give project"):
+        Images.find("cells.tif", over="time")
+
+
+@pytest.mark.parametrize("write", [ome, imagej])
+def test_planes_go_back_into_a_stack(write):
+    write()
+    assert run({"path": "cells.tif"}, path="out", stack=True).failures == []
+    with tifffile.TiffFile("out/cells.tif") as tiff:
+        assert tiff.series[0].axes == "TZCYX"
+        np.testing.assert_array_equal(tiff.asarray(), CELLS, strict=True)
+        pixels = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
+    assert [pixels[f"PhysicalSize{axis}"] for axis in "XYZ"] == pytest.approx([0.325, 0.65, 2])
+    assert tuple(channel["Name"] for channel in pixels["Channel"]) == NAMES
+
+
+def test_a_stack_of_results_and_one_of_colour_pages():
+    ome()
+    assert run({"path": "cells.tif", "channel": 0, "project": "max"}, "sobel", path="e.tif", stack=True).ok
+    expected = [sfumato.detect(plane, "sobel", dtype="uint8") for plane in CELLS[:, :, 0].max(axis=1)]
+    np.testing.assert_array_equal(tifffile.imread("e.tif"), expected)
+    tifffile.imwrite("rgb.tif", pages := np.random.default_rng(0).integers(0, 256, (5, 8, 9, 3), np.uint8))
+    assert run({"path": "rgb.tif"}, path="again.tif", stack=True).failures == []
+    np.testing.assert_array_equal([image for _, image in Images.find("again.tif")], pages)
+
+
+def test_the_series_of_a_file_stay_apart():
+    with tifffile.TiffWriter("a.tif", ome=True) as tiff:
+        tiff.write(CELLS[0], metadata={"axes": "ZCYX"})
+        tiff.write(CELLS[1, :, 0, :9], metadata={"axes": "ZYX"})
+    assert run({"path": "a.tif", "project": "max"}, path="out.tif", stack=True).failures == []
+    np.testing.assert_array_equal(tifffile.imread("out.tif", series=0), CELLS[0].max(axis=0))
+    np.testing.assert_array_equal(tifffile.imread("out.tif", series=1), CELLS[1, :, 0, :9].max(axis=0))
+
+
+def write_wells(name="in/{well}_s1_w{channel}.tif"):
+    for well, planes in zip(("A1", "B1"), CELLS[0], strict=False):
+        for channel, plane in zip((2, 10), planes, strict=True):
+            sfumato.write_image(name.format(well=well, channel=channel), plane)
+
+
+@pytest.mark.parametrize("tile_pixels", [10**9, 100])
+@pytest.mark.parametrize(
+    ("name", "pattern", "stem"),
+    [
+        ("in/{well}_s1_w{channel}.tif", "*_w{channel}.TIF", "B1_s1"),
+        ("in/{channel}/{well}.png", "{channel}/*.png", "B1"),
+    ],
+)
+def test_files_are_joined_by_a_pattern(name, pattern, stem, tile_pixels):
+    write_wells(name)
+    assert (
+        run({"path": "in", "join": pattern}, path="out", format="tif", tile_pixels=tile_pixels).failures == []
+    )
+    np.testing.assert_array_equal(tifffile.imread(f"out/{stem}.tif"), np.moveaxis(CELLS[0, 1], 0, 2))
+    assert channel_names(read_image(f"out/{stem}.tif")) == ("2", "10")
+
+
+def test_a_change_to_any_file_of_a_set_is_noticed(tmp_path):
+    write_wells()
+    options = {"path": "out", "format": "tif", "cache": tmp_path / "cache"}
+    run({"path": "in", "join": "*_w{channel}.tif"}, **options)
+    sfumato.write_image("in/A1_s1_w10.tif", CELLS[1, 2, 1])
+    assert run({"path": "in", "join": "*_w{channel}.tif"}, **options).failures == []
+    np.testing.assert_array_equal(tifffile.imread("out/A1_s1.tif")[..., 1], CELLS[1, 2, 1])
+
+
+def test_sets_that_do_not_fit_are_named():
+    write_wells()
+    sfumato.write_image("in/A1_s1_w10.tif", CELLS[0, 0, 0, :7])
+    Path("in/B1_s1_w2.tif").unlink()
+    causes = " ".join(map(str, run({"path": "in", "join": "*_w{channel}.tif"}, path="out").failures))
+    assert "B1_s1_w10.tif: it has no partner for the channel 2" in causes
+    assert "A1_s1_w2.tif is 20x24, but" in causes
+    assert "A1_s1_w10.tif is 20x7" in causes
+    with pytest.raises(InputError, match="no channel 'DAPI'; it has 2, 10"):
+        Images.find("in", join="*_w{channel}.tif", channel="DAPI")
+    with pytest.raises(UsageError, match="join needs"):
+        Images.find("in", join="*.tif")
+
+
+def test_the_command_line():
+    ome()
+    edges = ["edges", "cells.tif", "-o", "out", "--detector", "sobel", "--json"]
+    refused = CliRunner().invoke(main, edges)
+    assert refused.exit_code == 1
+    assert "--channel DAPI" in refused.stderr
+    result = CliRunner().invoke(main, [*edges, "--channel", "GFP", "--project", "max"])
+    written = json.loads(result.stdout)["written"]
+    assert [item["time"] for item in written] == [0, 1]
+    expected = sfumato.detect(CELLS[1, :, 1].max(axis=0), "sobel", dtype="uint8")
+    np.testing.assert_array_equal(read_image(written[1]["output"]), expected)
