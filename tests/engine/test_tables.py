@@ -117,3 +117,17 @@ def test_faults_far_down_a_file_name_their_line(tmp_path):
         path.write_text("\n".join([*lines, last]))
         with pytest.raises(sfumato.InputError, match=f"t.csv:1206: {cause}"):
             sfumato.read_table(path)
+
+
+def test_a_system_takes_the_columns_that_it_needs():
+    pandas = pytest.importorskip("pandas")
+    system = sfumato.FuzzySystem.define(
+        inputs={"heat": {"terms": {"cool": "ramp(30, 10)", "warm": "ramp(10, 30)"}}},
+        outputs={"fan": {"range": [0, 100], "terms": {"off": 0, "full": 100}}},
+        rules=["if heat is cool then fan is off", "if heat is warm then fan is full"],
+    )
+    frame = pandas.DataFrame({"room": ["a", "b"], 7: [1, 2], "Heat": pandas.array([25, None])})
+    for table in (frame, Table(frame)):
+        np.testing.assert_array_equal(system.evaluate(table)["fan"], [75, np.nan])
+    with pytest.raises(sfumato.UsageError, match="unknown column 'heat'; the choices are: room"):
+        system.evaluate(frame[["room"]])

@@ -1,7 +1,8 @@
 """The fingerprint of a plugin's code, by which a stored result is known to be that code's.
 
 Code in an installed distribution is known by its files and by the versions of what it can import. What any
-other code calls or reads cannot be known, so it has no key unless its author declares a version.
+other code calls or reads cannot be known, so it has no key unless its author declares a version, or it is in
+a file that a graph names and that only calculates.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,9 @@ import PIL
 import sfumato
 from sfumato.cache.digests import file_digest, stamp_of
 from sfumato.cache.packages import Distribution, files_of, installed, normalised, owner_of
+from sfumato.cache.self_contained import is_self_contained
+from sfumato.contracts.functions import function_of
+from sfumato.contracts.scripts import MODULE_PREFIX, origin_of
 from sfumato.registry.entry import Entry
 
 _ENGINE = ("sfumato", "sfumato_kernels")
@@ -48,12 +53,16 @@ class _Code(NamedTuple):
 def class_key(plugin: type, version: str = "") -> str | None:
     """None if it is not installed and has no version, either of its own or given here."""
     version = version or _declared_version(plugin)
-    if not (version or all(map(_is_installed, _own_bases(plugin)))):
+    script = origin.script if (origin := origin_of(plugin)) else None
+    is_known = all(map(is_installed, _own_bases(plugin))) and (not script or is_self_contained(script))
+    if not (version or is_known):
         return None
     versions = [version, *map(_declared_version, plugin.__mro__)]
-    return repr(
-        [_name_of(plugin), versions, _engine().key(), [code.key() for code in _code_of_class(plugin)]]
-    )
+    codes = [_engine(), *_code_of_class(plugin)]
+    if origin:
+        # It belongs to no distribution, so every one counts.
+        codes.append(_code_of_distribution("")._replace(digest=origin.script.digest))
+    return repr([origin.name if origin else _name_of(plugin), versions, [code.key() for code in codes]])
 
 
 def class_digest(plugin: type) -> str:
@@ -81,20 +90,35 @@ def entry_key(entry: Entry) -> str | None:
 
 def _declared_version(plugin: type) -> str:
     """A subclass has other code, so it does not inherit one. A field of that name is a parameter."""
-    version = vars(plugin).get("version")
+    version = vars(own.function if (own := function_of(plugin)) else plugin).get("version")
     return str(version) if isinstance(version, str | int | float) else ""
 
 
 def _own_bases(plugin: type) -> list[type]:
-    return [base for base in plugin.__mro__ if _top(base.__module__) not in _FOUNDATIONS]
+    """But for those in a file that a graph names, whose text is known."""
+    bases = (base for base in plugin.__mro__ if not base.__module__.startswith(MODULE_PREFIX))
+    return [base for base in bases if _top(base.__module__) not in _FOUNDATIONS]
 
 
-def _is_installed(plugin: type) -> bool:
+def is_installed(plugin: type) -> bool:
     """A class that a function makes may hold that function's arguments, which no file fixes."""
     found: object = sys.modules.get(plugin.__module__)
     for name in plugin.__qualname__.split("."):
         found = getattr(found, name, None)
-    return found is plugin and _owner(_top(plugin.__module__)) is not None
+    defined = own.function if (own := function_of(plugin)) else plugin
+    return found is defined and _owner(_top(plugin.__module__)) is not None
+
+
+def loose_modules() -> list[ModuleType]:
+    """The imported modules that no distribution holds, so that another machine may lack them."""
+    libraries = (sys.prefix, sys.base_prefix)
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType) and module.__name__ == name and _top(name) not in _FOUNDATIONS
+        if (file := vars(module).get("__file__") or "").endswith(".py") and not file.startswith(libraries)
+        if not _owner(_top(name))
+    ]
 
 
 def _name_of(plugin: type) -> str:

@@ -1,6 +1,7 @@
 """The key of a configured plugin: its code, its parameters, and the content of whatever they name."""
 
 import glob
+import hashlib
 import importlib.util
 import os
 from collections.abc import Container
@@ -12,6 +13,7 @@ from sfumato.cache.digests import key_of, tree_digest
 from sfumato.cache.index import Index
 from sfumato.cache.results import encoded
 from sfumato.contracts.component import Component
+from sfumato.contracts.scripts import origin_of
 from sfumato.contracts.signatures import path_roles, signature_of
 from sfumato.contracts.step import Step
 from sfumato.registry.entry import Entry
@@ -26,7 +28,7 @@ class Keys:
         self._plugins: dict[str, Any] = {}
         self._classes: dict[type, Any] = {}
         self.inputs: dict[str, str] = {}
-        """The SHA-256 of each file and folder that a parameter has named."""
+        """The SHA-256 of each file and folder that a parameter has named, and of each Python file."""
         self.unversioned: set[str] = set()
         """The plugins that have no key, since they are not installed and declare no version."""
         # It stands for the code of those, so their results serve this run alone.
@@ -70,6 +72,8 @@ class Keys:
             whole = issubclass(plugin, Step) and signature_of(plugin).role == "whole"
             draws = whole and bool(importlib.util.find_spec("matplotlib"))
             entries = [e for e in self._registry.entries() if e.plugin.target is plugin and not e.installed]
+            if origin := origin_of(plugin):
+                self.inputs |= {path: hashlib.sha256(text).hexdigest() for path, text in origin.script.files}
             key = class_key(plugin, entries[0].version if entries else "")
             self._classes[plugin] = key or self._unknown(plugin.__name__, plugin), draws
         return self._classes[plugin]

@@ -87,7 +87,7 @@ class Component(_Struct, metaclass=_KeywordOnly):
     @classmethod
     def converted(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Check and convert parameter values. Text, as typed after ``--set``, is converted too."""
-        fields = {field.name: field for field in msgspec.structs.fields(cast(Any, cls))}
+        fields = {field.encode_name: field for field in msgspec.structs.fields(cast(Any, cls))}
         converted = {}
         for name, value in values.items():
             if name not in fields:
@@ -105,10 +105,10 @@ class Component(_Struct, metaclass=_KeywordOnly):
     def configure(cls, values: Mapping[str, Any]) -> Self:
         """An instance with these parameter values, checked and converted."""
         converted = cls.converted(values)
-        for field in msgspec.structs.fields(cast(Any, cls)):
-            if field.required and field.name not in converted:
-                raise UsageError(f"parameter {field.name!r} is required")
-        return cls(**converted)
+        for field in (fields := msgspec.structs.fields(cast(Any, cls))):
+            if field.required and field.encode_name not in converted:
+                raise UsageError(f"parameter {field.encode_name!r} is required")
+        return cls(**{f.name: converted[f.encode_name] for f in fields if f.encode_name in converted})
 
 
 def as_json_scalar(text: str) -> str:

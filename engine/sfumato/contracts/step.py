@@ -5,7 +5,7 @@ keyword-only arguments, for the extras that its docstring lists. Per-image metho
 threads at once. Results are cached, so they must depend only on inputs, parameters and code.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar, cast
@@ -54,6 +54,19 @@ class Step(Component):
     """Whether its result is never taken from the cache, since it reads more than its parameters name."""
     provides: ClassVar[tuple[str, ...]] = ()
     """The files and values of its ``Result`` that other steps can use, as ``${step.name}``."""
+
+    @staticmethod
+    def of(function: Callable[..., Any]) -> "type[Step]":
+        """The step that an annotated function is. Graphs and ``register`` take the function itself.
+
+        >>> def halve(image: sfumato.Image, by: int = 2) -> sfumato.Image:
+        ...     return image // by
+        >>> Step.of(halve)(by=4).parameters
+        {'by': 4}
+        """
+        from sfumato.contracts.functions import step_of
+
+        return step_of(function)
 
     def run(self, *inputs: Any, **extras: Any) -> Any:
         """Annotate each input as ``Images``, ``Table`` or ``Result``, and the result as one of those.

@@ -4,6 +4,7 @@ import errno
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sfumato.contracts.scripts import place_in_users_code
 from sfumato.errors import InputError, SfumatoError, message_of
 from sfumato.images.finding import ImageFile
 from sfumato.images.reading import ImageFileError
@@ -54,8 +55,8 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise error
     if isinstance(error, SfumatoError | OSError | UnicodeEncodeError):
-        return message_of(error)
-    return describe_failure(error)
+        return place_in_users_code(error) + message_of(error)
+    return place_in_users_code(error) + describe_failure(error)
 
 
 @dataclass

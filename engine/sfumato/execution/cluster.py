@@ -1,22 +1,19 @@
 """Running jobs on Dask distributed. Workers read and write shared storage; only small records travel."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sfumato.engine import default_engine
 from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.backends import Fulfilled
 from sfumato.execution.pictures import Workplace
+from sfumato.execution.shipping import Shipped, shipped
 from sfumato.execution.sinks import Request, fulfil
-from sfumato.execution.stage import identity_of, load_class
 from sfumato.execution.whole import Call, Reply, perform
 from sfumato.extras import require
 from sfumato.files import temporary_name
@@ -26,12 +23,6 @@ _MOST_IMAGES_A_JOB = 32
 _SECONDS_TO_CONNECT = 15
 _KILLED = "the workers that tried it died, perhaps for want of memory"
 _LOST = "the Dask scheduler was lost, or cancelled the work; start it and repeat the command to carry on"
-
-
-@lru_cache(64)
-def rebuilt(target: str, digest: str, parameters: str, _key: bytes) -> Any:
-    """Kept between jobs, with its tables and sessions. The key changes with the files that it names."""
-    return default_engine().configure(load_class(target, digest), json.loads(parameters), target)
 
 
 @contextmanager
@@ -88,10 +79,10 @@ class Cluster:
 
     def check(self, plugins: Iterable[type], cache: Path) -> None:
         """Find out before any work whether the workers have the plugins and see the cache."""
-        classes = set(map(identity_of, plugins))
+        classes = list(map(shipped, plugins))
         (probe := cache / "work" / temporary_name()).touch()
         try:
-            answers = self._client.run(_inspect_worker, sorted(classes), probe, on_error="return")
+            answers = self._client.run(_inspect_worker, classes, probe, on_error="return")
         finally:
             probe.unlink()
         for worker, answer in answers.items():
@@ -202,12 +193,12 @@ def _fulfil(images: list[list[Request]], workplace: Workplace) -> Fulfilled:
         return fulfil(images, workplace, recorder)
 
 
-def _inspect_worker(classes: list[tuple[str, str]], probe: Path) -> str | None:
+def _inspect_worker(classes: list[Shipped], probe: Path) -> str | None:
     if not probe.exists():
         return f"it does not see the cache {probe.parents[2]}; put that on shared storage, with --cache"
     try:
-        for target, digest in classes:
-            load_class(target, digest)
+        for plugin in classes:
+            plugin.load()
     except SfumatoError as error:
         return str(error)
     return None

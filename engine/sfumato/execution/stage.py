@@ -3,7 +3,6 @@
 import copy
 import json
 import math
-import pkgutil
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +14,9 @@ from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.contracts.signatures import signature_of
 from sfumato.contracts.step import chosen_output, outputs_of
-from sfumato.errors import PluginError
 from sfumato.images.arrays import Image
 from sfumato.images.facts import pixel_size_of, with_pixel_size
 from sfumato.images.no_data import missing_pixels
-from sfumato.registry.entry import describe_failure
 from sfumato.threads import thread_count
 
 
@@ -32,7 +29,7 @@ class Stage:
         """The same for every output of the step, unlike ``key``."""
         self.by_output: dict[str, Stage] = {}
         self.__dict__["component"] = component
-        self._recipe: tuple[str, str, str] | None = None
+        self._recipe: tuple[Any, ...] | None = None
         self._seconds_a_byte = math.inf
         self.has_eight_bit_form = (
             isinstance(component, Detector)
@@ -41,15 +38,17 @@ class Stage:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Only names and parameters travel. A worker builds the plugin from its own installation."""
+        """A worker builds the plugin again, from its parameters and from where its code is."""
+        from sfumato.execution.shipping import shipped
+
+        self._recipe = self._recipe or (shipped(type(self.component)), json.dumps(self.component.parameters))
         state: dict[str, Any] = self.__dict__ | {"by_output": {}}
-        if component := state.pop("component", None):
-            state["_recipe"] = *identity_of(type(component)), json.dumps(component.parameters)
+        state.pop("component", None)
         return state
 
     @cached_property
     def component(self) -> Any:
-        from sfumato.execution.cluster import rebuilt
+        from sfumato.execution.shipping import rebuilt
 
         assert self._recipe
         return rebuilt(*self._recipe, self.plugin_key)
@@ -113,26 +112,3 @@ class Stage:
         seen = self.component.as_seen(tile, missing_pixels(tile))
         statistics: Statistics | None = self.component.measure(seen, region, threads)
         return statistics
-
-
-def identity_of(plugin: type) -> tuple[str, str]:
-    """Where a class is, and the digest of its code."""
-    from sfumato.cache.code import class_digest
-
-    return f"{plugin.__module__}:{plugin.__qualname__}", class_digest(plugin)
-
-
-def load_class(target: str, digest: str) -> Any:
-    """The class that a stage was made from, if this process has the same code."""
-    try:
-        plugin = pkgutil.resolve_name(target)
-    except Exception as error:
-        raise PluginError(
-            f"a worker cannot load {target} ({describe_failure(error)}); install its package on every worker"
-        ) from None
-    if identity_of(plugin)[1] != digest:
-        raise PluginError(
-            f"a worker has other code for {target}, or for Sfumato, NumPy or Pillow; "
-            "install the same versions everywhere and restart the workers"
-        )
-    return plugin

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.errors import InputError, UsageError, check_known
+from sfumato.errors import InputError, UsageError, check_known, unknown
 from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.expressions import Name, parts_of
@@ -124,7 +124,10 @@ class FuzzySystem:
         threads: int | None = None,
         **named: ArrayLike,
     ) -> dict[str, Any]:
-        """Each output by name: a float if every input is a number, else an array of their joint shape."""
+        """Each output by name: a float if every input is a number, else an array of their joint shape.
+
+        ``inputs`` may also be a ``Table`` or a pandas frame, whose other columns are passed over.
+        """
         results = self._program(self._input_arrays(inputs, named), threads)
         return dict(zip(self.formulas, results if results.ndim > 1 else results.tolist(), strict=True))
 
@@ -153,6 +156,8 @@ class FuzzySystem:
 
     def _input_arrays(self, given: Any, named: Mapping[str, ArrayLike]) -> list[NDArray[np.float64]]:
         """The values in the order of ``input_names``, checked."""
+        if hasattr(given, "columns"):
+            given = _input_columns(given, [name for name in self.input_names if name not in named])
         if given is not None and not hasattr(given, "keys"):
             raise UsageError(
                 f"give the inputs by name, as keywords or in a mapping: {', '.join(self.input_names)}"
@@ -185,6 +190,23 @@ class FuzzySystem:
     @cached_property
     def _hash(self) -> int:
         return hash((self.inputs, self.outputs, self.blocks, self.constants))
+
+
+def _input_columns(table: Any, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """A column is headed by its input's name, in any letter case."""
+    from sfumato.tables import Table
+
+    columns, titles = {}, list(table.columns)
+    for name in names:
+        found = [title for title in titles if title == name]
+        found = found or [title for title in titles if str(title).casefold() == name.casefold()]
+        if not found:
+            raise UsageError(unknown("column", name, map(str, titles)))
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are headed {name!r}; keep one")
+        own = table if isinstance(table, Table) else Table({found[0]: table[found[0]]})
+        columns[name] = own.array(found[0])
+    return columns
 
 
 def _numbers(name: str, values: ArrayLike) -> NDArray[np.float64]:

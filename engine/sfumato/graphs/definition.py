@@ -28,11 +28,24 @@ class GraphError(UsageError):
         return f"{source}{f':{self.line}' if self.line else ''}: {self}" if source else str(self)
 
 
+class Feeder(Text):
+    """The name of a step in 'from'. ``output`` is what followed it after a dot."""
+
+    output: str
+
+    @classmethod
+    def of(cls, text: str) -> "Feeder":
+        step, _, output = text.partition(".")
+        feeder = cls(step, line_of(text) or 0)
+        feeder.output = output
+        return feeder
+
+
 @dataclass
 class Node:
     name: str
     use: Any
-    inputs: list[tuple[str | None, str]]
+    inputs: list[tuple[str | None, Feeder]]
     """Each step that feeds it, after the name of the input if one was given."""
     parameters: Any
     collect: Any = None
@@ -66,7 +79,8 @@ class Definition:
         ]
         if not all(isinstance(source, str) for _, source in inputs):
             raise GraphError(f"step {name}: 'from' takes the names of steps", name)
-        self.nodes[name] = Node(name, step["use"], inputs, step.get("with") or {}, step.get("collect"))
+        feeders = [(port, Feeder.of(source)) for port, source in inputs]
+        self.nodes[name] = Node(name, step["use"], feeders, step.get("with") or {}, step.get("collect"))
 
 
 def read_definition(path: Path) -> Definition:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sfumato.cache.store import Cache
+from sfumato.contracts.scripts import origin_of
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.execution.backends import Backend
@@ -18,6 +19,7 @@ from sfumato.execution.pictures import Workplace
 from sfumato.execution.run import Run
 from sfumato.execution.task import Task
 from sfumato.graphs.definition import GraphError, define, read_definition
+from sfumato.graphs.given import is_data, step_that_gives
 from sfumato.graphs.planning import Planner, parted
 from sfumato.graphs.values import Values
 from sfumato.images.limits import DEFAULT_TILE_PIXELS
@@ -73,10 +75,28 @@ class Graph:
             raise UsageError(error.located(graph.source)) from None
         return graph
 
-    def add(self, name: str, use: Any, /, *inputs: str, collect: Any = None, **parameters: Any) -> str:
-        """Add a step and return its name. ``use`` is a plugin's name, a rule file, a class or an instance."""
-        self.definition.add(name, {"use": use, "from": inputs, "with": parameters, "collect": collect})
+    def add(self, name: str, use: Any, /, *inputs: Any, collect: Any = None, **parameters: Any) -> str:
+        """Add a step and return its name. ``use`` is a name, a file, a function, a class or an instance.
+
+        The inputs are steps' names, in order or in one dict by the name of each input. An input, or ``use``,
+        may also be data: an array, a list of arrays, ``Images``, a ``Table`` or a pandas frame.
+
+        >>> def halve(image: sfumato.Image) -> sfumato.Image:
+        ...     return image // 2
+        >>> graph = Graph()
+        >>> halved = graph.add("halved", halve, np.array([[2, 8]], np.uint8))
+        >>> graph.run().arrays(halved)
+        [array([[1, 4]], dtype=uint8)]
+        """
+        steps: Any = [self._step_for(one, f"{name}-input-{n}") for n, one in enumerate(inputs, 1)]
+        if len(steps) == 1 and isinstance(steps[0], dict):
+            steps = {port: self._step_for(one, f"{name}-{port}") for port, one in steps[0].items()}
+        use = step_that_gives(use) if is_data(use) else use
+        self.definition.add(name, {"use": use, "from": steps, "with": parameters, "collect": collect})
         return name
+
+    def _step_for(self, given: Any, name: str) -> Any:
+        return self.add(name, given) if is_data(given) and not isinstance(given, dict) else given
 
     def check(self, params: Mapping[str, Any] | None = None) -> None:
         """Raise ``UsageError`` with every fault that can be found without reading an image."""
@@ -160,7 +180,9 @@ class Graph:
 
     def _reads(self, tasks: list[Task], seen: tuple[str, ...] = ()) -> list[Any]:
         """Whatever may name a file that a run reads, also through a graph that a step tunes."""
-        reads = [self.source, *read_by(tasks)]
+        origins = filter(None, map(origin_of, {task.plugin for task in tasks}))
+        code = [Path(source.path) for origin in origins for source in origin.script.files]
+        reads = [self.source, *code, *read_by(tasks)]
         for value in {value for value in reads if isinstance(value, str)}.difference(seen):
             if is_graph_file(Path(value)):
                 with suppress(UsageError):  # It may lack parameters that only the step gives it.

@@ -10,14 +10,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from sfumato.contracts.scripts import Script
 from sfumato.contracts.signatures import Port, Signature, signature_of
+from sfumato.contracts.step import chosen_output, outputs_of
 from sfumato.engine import Engine
 from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import cause_of
 from sfumato.execution.outputs import output_of, paths_of
 from sfumato.execution.task import Feed, Reference, Task
-from sfumato.graphs.definition import Definition, GraphError, Node
-from sfumato.graphs.plugins import Choice, choose, choose_fed, configured
+from sfumato.graphs.definition import Definition, Feeder, GraphError, Node
+from sfumato.graphs.plugins import Choice, choose, choose_fed, configured, python_step
 from sfumato.graphs.values import MAX_TASKS, Provided, Values, title_of
 
 _MOST_FAULTS = 10
@@ -32,6 +34,7 @@ class Planner:
         self._axes: dict[str, list[str]] = {}
         self._tasks: dict[str, dict[tuple[int, ...], Task]] = {}
         self._writers: dict[Path, Task] = {}
+        self._scripts: dict[str, Script] = {}
 
     def plan(self, source: Path | None) -> list[Task]:
         """Each task after those that it needs. One error names every fault."""
@@ -125,6 +128,7 @@ class Planner:
         feeding = [next(iter(self._tasks[step].values())) for _, step in node.inputs if step in self._tasks]
         on_table = any(task.signature.gives != "images" for task in feeding)
         try:
+            use = python_step(use, self._folder, self._scripts)
             if on_table:
                 return choose(self._engine, use, given, self._folder, on_table)
             return choose_fed(self._engine, use, given, self._folder, [name for name, _ in node.inputs])
@@ -174,15 +178,16 @@ class Planner:
             if port is None:
                 cause = f"{use} takes {free[0].takes or 'a result'}, but {step} gives {gives or 'nothing'}"
                 raise GraphError(cause, step)
+            _check_output(step, tasks)
             gathered = tuple(str(axis) for axis in self._axes[step] if axis not in point)
             if gathered and gives == "images":
                 if not port.many:
                     raise GraphError(
                         f"{use} takes one set of images, so it cannot collect those of {step}", step
                     )
-                given[port] += [Feed(port, [task]) for task in tasks]
+                given[port] += [Feed(port, [task], (), step.output) for task in tasks]
             else:
-                given[port].append(Feed(port, tasks, gathered))
+                given[port].append(Feed(port, tasks, gathered, step.output))
         for port, feeds in given.items():
             if port.required and not feeds:
                 raise GraphError(
@@ -194,6 +199,16 @@ class Planner:
         if signature.role in ("image", "row") and not all(feed.tasks for feed in filled):
             raise GraphError(f"{use} cannot be given a later input without the earlier ones")
         return filled
+
+
+def _check_output(step: Feeder, tasks: list[Task]) -> None:
+    """The titles of a result's tables are known only once it has run."""
+    for task in tasks:
+        if task.component and task.signature.role != "whole":
+            try:
+                chosen_output(step, step.output, outputs_of(task.component))
+            except UsageError as error:
+                raise GraphError(str(error), step) from None
 
 
 def parted(tasks: list[Task], only: Sequence[str]) -> tuple[list[Task], list[Task]]:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from sfumato.contracts.component import Component
 from sfumato.contracts.detector import Detector
+from sfumato.contracts.scripts import Script, origin_of, script_and_name
 from sfumato.contracts.signatures import path_roles
 from sfumato.contracts.step import Step
 from sfumato.engine import Engine
 from sfumato.errors import SfumatoError
 from sfumato.graphs.definition import GraphError
 from sfumato.graphs.values import Provided, Typed
+from sfumato.registry.entry import as_class
 from sfumato.registry.hooks import Role
 
 # A plugin of these kinds is a node through the step that drives it.
@@ -45,15 +47,27 @@ def choose_fed(
     return choose(engine, use, given, folder, False)
 
 
+def python_step(use: Any, folder: Path, scripts: dict[str, Script]) -> Any:
+    """The class of a function or of "mine.py:halve"; any other ``use`` as it is. Each file runs once."""
+    if not (isinstance(use, str) and (named := script_and_name(use))):
+        return as_class(use)
+    file, name = named
+    path = _absolute(Typed(file) if isinstance(use, Typed) else file, folder)
+    if path not in scripts:
+        scripts[path] = Script.read(Path(path))
+    return scripts[path].plugin(name)
+
+
 def choose(engine: Engine, use: Any, given: Mapping[str, Any], folder: Path, on_table: bool) -> Choice:
     """``on_table`` says whether a rule base is fed a table, or else is to run as a detector."""
     if isinstance(use, Step | Detector):
         return Choice(type(use).__name__, type(use), use.parameters | _placed(type(use), given, folder))
     if isinstance(use, type) and issubclass(use, Step | Detector):
-        return Choice(use.__name__, use, _placed(use, given, folder))
+        title = f"{origin.script.name}:{origin.name}" if (origin := origin_of(use)) else use.__name__
+        return Choice(title, use, _placed(use, given, folder))
     name = getattr(use, "text", use)  # A FuzzySystem.
     if not isinstance(name, str):
-        raise GraphError(f"'use' takes the name of a plugin or a rule file, not {use!r}")
+        raise GraphError(f"'use' takes the name of a plugin, a file or a function, not {use!r}")
     if "\n" in name or engine.names_a_file(name):
         path = name if "\n" in name else _absolute(name, folder)
         title = getattr(use, "name", "") or "rules" if "\n" in name else Path(name).name

@@ -2,9 +2,11 @@
 
 import pkgutil
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
-from sfumato.errors import PluginError
+import sfumato
+from sfumato.errors import PluginError, UsageError
 from sfumato.registry.hooks import CONTRACT_VERSION, Plugin
 
 _BASE_OF_KIND = {
@@ -55,10 +57,21 @@ class Entry(NamedTuple):
             loaded = resolve(target) if isinstance(target, str) else target
         except (Exception, SystemExit) as error:
             raise PluginError(f"{self} failed to load: {describe_failure(error)}") from error
+        loaded = as_class(loaded) if self.kind == "step" else loaded
         is_in_form = isinstance(loaded, type) != (self.kind == "fuzzy-system")
         if not self.is_file and not (is_in_form and kind_of(loaded) == self.kind):
             raise PluginError(f"{self} must be a sfumato.{_BASE_OF_KIND[self.kind]}, not {loaded!r}")
         return loaded
+
+
+def as_class(target: Any) -> Any:
+    """A function is a step. Its base class makes it one, and like the others is imported only at use."""
+    if not isinstance(target, FunctionType):
+        return target
+    try:
+        return sfumato.Step.of(target)
+    except UsageError as error:
+        raise PluginError(str(error)) from None
 
 
 def kind_of(target: object) -> str:

@@ -289,7 +289,8 @@ def test_files_and_words_can_be_registered(tmp_path):
         (sfumato.Detector, "a b", "a name= of letters"),
         (sfumato.Vocabulary(), None, "a name= of letters"),
         (sfumato.Detector(), None, "not an instance"),
-        (lambda image: image, "mine", "is no plugin"),
+        (lambda image: image, "mine", "image has no annotation"),
+        (len, "mine", "is no plugin"),
         ("mine", None, "there is no file"),
     ],
 )
