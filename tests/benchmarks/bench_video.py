@@ -10,18 +10,13 @@ import cv2
 import numpy as np
 
 import sfumato
+from benchmarks.bench_graphs import COMMAND
 from benchmarks.measuring import print_table, side_by_side
 from benchmarks.photographs import mosaics
 from sfumato.cli import main
 from sfumato.images.video_writing import _ENCODINGS
 
 WIDTH, HEIGHT, FRAMES = 1920, 1080, 90
-PEAK = """
-import resource, sys
-from sfumato.cli import main
-main(["edges", sys.argv[1], "-o", sys.argv[2]], standalone_mode=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
-"""
 
 
 def record(path, count):
@@ -82,8 +77,10 @@ def run(folder):
     rows = [speed(clip, folder / name, maps) for name in ("edges.mp4", "edges.mkv")]
     print_table(["Frames a second into", "`sfumato edges`", "The codecs alone", "An OpenCV loop"], rows)
     record(long := folder / "long.mp4", 10 * FRAMES)
-    commands = ([sys.executable, "-c", PEAK, path, folder / "peak.mp4"] for path in (clip, long))
-    peaks = [subprocess.check_output(command, text=True).split()[-1] for command in commands]
+    commands = (
+        [sys.executable, "-c", COMMAND, "edges", path, "-o", folder / "peak.mp4"] for path in (clip, long)
+    )
+    peaks = [int(subprocess.check_output(command, text=True).split()[-1]) // 1024 for command in commands]
     print_table(["Frames", "Peak MB"], zip((FRAMES, 10 * FRAMES), peaks, strict=True))
 
 

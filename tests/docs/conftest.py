@@ -98,6 +98,9 @@ def _write_pictures(root):
         sfumato.write_image(root / name, image)
     sfumato.write_image(root / "photo.jpg", image.repeat(2, 0).repeat(2, 1))
     tifffile.imwrite(root / "scan.tif", image.transpose(2, 0, 1), photometric="minisblack")
+    pages = sfumato.Images.find(root / "scan.tif").files * 4
+    with (root / "clip.mp4").open("wb") as file:
+        sfumato.images.encode_video(file, ".mp4", pages, [image] * len(pages))
     tifffile.imwrite(root / "ct.tif", image[..., 0].astype(np.int16) * 8 - 1024)
 
 

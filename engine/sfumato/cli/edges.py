@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     required=True,
     metavar="OUT",
     type=click.Path(path_type=Path),
-    help="A folder or, for one input, an image file.",
+    help="A folder or, for one input, an image or video file.",
 )
 @click.option(
     "--detector",
@@ -40,7 +40,9 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "extension",
-    type=click.Choice(["png", "tif", "jpg", "webp", "bmp", "pgm"], case_sensitive=False),
+    type=click.Choice(
+        ["png", "tif", "jpg", "webp", "bmp", "pgm", "mp4", "mov", "webm", "mkv"], case_sensitive=False
+    ),
     help="Format of the files in a folder.  [default: png; tif for float32]",
 )
 @click.option(
@@ -68,7 +70,7 @@ def edges(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Write the edge maps of image files, folders and globs.
+    """Write the edge maps of images and videos: files, folders and globs.
 
     A folder gives the same tree under OUT. An image that cannot be read is named, the rest are finished, and
     the exit status is 1.
@@ -110,13 +112,16 @@ def record_of(run: "Run", writers: Iterable[str]) -> dict[str, Any]:
 
 
 def _print_summary(run: "Run", output: Path) -> None:
+    from sfumato.images.formats import VIDEO_SUFFIXES
+
     written = run.written("write")
     for image, path, _ in written:
         if len(written) > 1 and image.name.stem != Path(path).stem and not image.page:
             pages = "" if image.page is None else " and further pages"
             click.echo(f"{click.format_filename(image.location)} -> {click.format_filename(path)}{pages}")
     place = written[0].output if len(written) == 1 else output if output.is_dir() else output.parent
-    parts = [f"Wrote {counted(len(written), 'edge map')}"]
+    are_videos = written and Path(written[0].output).suffix.lower() in VIDEO_SUFFIXES
+    parts = [f"Wrote {counted(len(written), 'video' if are_videos else 'edge map')}"]
     if written:
         parts[0] += f" to {click.format_filename(place)}"
     if run.replaced:

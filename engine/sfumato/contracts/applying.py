@@ -33,7 +33,7 @@ def apply_step(
     seen = step.as_seen(first, missing)
     if statistics is None and "statistics" in wanted:
         statistics = step.measure(seen, EVERYTHING, threads)
-    offered = {"name": name, "threads": threads, "statistics": statistics}
+    offered = {"name": name, "threads": threads, "statistics": statistics, "missing_pixels": missing}
     result = step.apply(seen, *others, **{extra: offered[extra] for extra in wanted})
     return {
         output: _finished(step, one, first, seen, missing) for output, one in by_output(step, result).items()
@@ -73,17 +73,23 @@ def _laid_out_like(image: Image, step: ImageStep, result: Image, own: Facts) -> 
     before, names, size = facts_of(image), own.channels, own.pixel_size
     if names is None and result.shape[2:] == image.shape[2:]:
         names = before.channels
-    if before.pixel_size and size in (None, before.pixel_size):
-        _, _, width, height, across, down = step.window(*image.shape[1::-1])
+    if (
+        before.pixel_size
+        and size in (None, before.pixel_size)
+        and (window := step.window(*image.shape[1::-1]))
+    ):
+        _, _, width, height, across, down = window
         if result.shape[:2] == (down, across):
             size = before.pixel_size.scaled(width / across, height / down)
     return named(redescribed(result, channels=None if names == RGB else names, pixel_size=size))
 
 
 def _emptied(step: ImageStep, result: Image, missing: NDArray[np.bool_]) -> Image:
-    left, top, width, height, across, down = step.window(*missing.shape[::-1])
+    if (window := step.window(*missing.shape[::-1])) is None:
+        return emptied(result, np.asarray(step.apply(missing.view(np.uint8) * np.uint8(255))) > 0)
+    left, top, width, height, across, down = window
     if result.shape[:2] != (down, across):  # It does not say where its pixels lie.
         return result
     rows = top + ((np.arange(down) + 0.5) * height / down).astype(int)
     columns = left + ((np.arange(across) + 0.5) * width / across).astype(int)
-    return emptied(result, missing[rows][:, columns])
+    return emptied(result, missing.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip"))

@@ -14,7 +14,7 @@ Role = Literal["image", "row", "writer", "selection", "whole"]
 
 _CARRIED = {"Images": "images", "Table": "a table", "Result": "a result"}
 _EXTRAS = {
-    "apply": {"threads", "name", "statistics"},
+    "apply": {"threads", "name", "statistics", "missing_pixels"},
     "row": {"threads", "name"},
     "run": {"folder", "outputs", "threads", "cache"},
 }

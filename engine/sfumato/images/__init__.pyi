@@ -3,6 +3,7 @@ from .arrays import is_labels as is_labels
 from .channels import ChannelChoice as ChannelChoice
 from .channels import channel_names as channel_names
 from .channels import check_grey_or_colour as check_grey_or_colour
+from .channels import is_grey_or_colour as is_grey_or_colour
 from .channels import select_channels as select_channels
 from .channels import with_channels as with_channels
 from .convert import to_type as to_type
@@ -14,6 +15,7 @@ from .formats import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from .levels import full_range as full_range
 from .levels import has_own_units as has_own_units
 from .limits import DEFAULT_MAX_PIXELS as DEFAULT_MAX_PIXELS
+from .no_data import with_missing_pixels as with_missing_pixels
 from .overlays import CLASS_COLOURS as CLASS_COLOURS
 from .overlays import overlay_classes as overlay_classes
 from .overlays import tinted as tinted

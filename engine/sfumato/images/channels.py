@@ -71,6 +71,11 @@ def with_channels(image: Any, names: Sequence[str] | None = None) -> NDArray[Any
 
 
 def is_grey_or_colour(image: NDArray[Any]) -> bool:
+    """Whether it has one channel, or red, green and blue.
+
+    >>> is_grey_or_colour(with_channels(np.zeros((2, 2, 3), np.uint8), ["DAPI", "GFP", "Cy5"]))
+    False
+    """
     names = facts_of(image).channels
     return image.ndim != 3 or image.shape[2] == 1 or (image.shape[2] == 3 and _are_colours(names or RGB))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.images.facts import described_like, facts_of
+from sfumato.images.facts import described_like, facts_of, redescribed
 
 NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
 """Stands in for a file's own value, such as NaN or -9999, which would spoil every sum."""
@@ -21,6 +21,15 @@ def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
     [[False, True, False]]
     """
     return holding(image, facts_of(image).no_data)
+
+
+def with_missing_pixels(floats: NDArray[np.float32], missing: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """A copy of a float image in which nothing was measured where ``missing`` is true.
+
+    >>> missing_pixels(with_missing_pixels(np.ones((1, 2), np.float32), np.array([[True, False]]))).tolist()
+    [[True, False]]
+    """
+    return emptied(redescribed(floats, no_data=NO_DATA_IN_FLOATS), missing)
 
 
 def holding(samples: NDArray[Any], value: float | None) -> NDArray[np.bool_] | None:

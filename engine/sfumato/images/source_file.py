@@ -11,7 +11,7 @@ import numpy as np
 
 from sfumato.images.reading import opened
 
-Window = Callable[[int, int], tuple[int, int, int, int, int, int]]
+Window = Callable[[int, int], tuple[int, int, int, int, int, int] | None]
 """As ``ImageStep.window``."""
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _GEO_KEYS = 33550, 33922, 34264, 34735
@@ -74,7 +74,9 @@ class SourceFile:
         order = slice(None, None, -1 if turned else 1)
         size, corner, pitch = (tags[256], tags[257])[order], np.zeros(2), np.ones(2)
         for window in self.windows:
-            left, top, across, down, *after = window(*size)
+            if (shown := window(*size)) is None:
+                return {}
+            left, top, across, down, *after = shown
             corner = corner + pitch * (left, top)
             pitch, size = pitch * (across, down) / after, tuple(after)
         if size != (width, height):

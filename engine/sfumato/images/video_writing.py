@@ -14,8 +14,8 @@ from sfumato.extras import require
 from sfumato.images.arrays import Image, is_labels
 from sfumato.images.channels import check_grey_or_colour
 from sfumato.images.codecs.video import VideoReader
+from sfumato.images.facts import facts_of
 from sfumato.images.finding import ImageFile
-from sfumato.images.levels import full_range
 from sfumato.images.reading import opened
 
 _H264 = "libx264", {"crf": "18", "preset": "veryfast"}
@@ -64,6 +64,8 @@ def encode_video(
     check_grey_or_colour(first, "A video")
     if is_labels(first):
         raise InputError("a video cannot hold the numbers of a label image; overlay shows them in colours")
+    if facts_of(first).signed or first.dtype == np.float32:
+        raise InputError("a video holds neither signed numbers nor floats; set dtype to uint8")
     layout, lossless = _LAYOUTS[first.dtype.name, first.ndim]
     with av.open(file, "w", format=muxer) as container:
         stream = container.add_stream(codec, rate=rate, options=options)
@@ -77,7 +79,7 @@ def encode_video(
         for number, (time, image) in enumerate(zip(times, chain([first], rest), strict=True)):
             if (image.shape, image.dtype) != (first.shape, first.dtype):
                 raise InputError(f"frame {number} is {_kind_of(image)}, but the first is {_kind_of(first)}")
-            frame = av.VideoFrame.from_ndarray(np.asarray(full_range(image)), format=layout)
+            frame = av.VideoFrame.from_ndarray(np.asarray(image), format=layout)
             frame = reformatter.reformat(frame, threads=1, **conversion)
             frame.pts, frame.time_base = int(time / tick), tick
             container.mux(stream.encode(frame))
@@ -104,8 +106,8 @@ def _as_television(encoder: Any, is_grey: bool) -> dict[str, Any]:
     # Grey goes in as it is, which keeps all its levels and spares a conversion.
     encoder.colorspace, encoder.color_range = _BT709, _FULL_RANGE if is_grey else _LIMITED_RANGE
     even = encoder.width % 2 == encoder.height % 2 == 0  # Halved colour would need another row or column.
-    layout = "yuv420p" if even else "yuv444p"
-    return {"format": layout, "dst_colorspace": "ITU709", "dst_color_range": encoder.color_range}
+    conversion = {"format": "yuv420p" if even else "yuv444p", "dst_color_range": encoder.color_range}
+    return conversion if is_grey else conversion | {"dst_colorspace": "ITU709"}
 
 
 def _kind_of(image: Image) -> str:

@@ -1,7 +1,7 @@
 """Predictions from an exported file."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -107,6 +107,10 @@ class Predictor:
         if isinstance(task, DenseTask) and task.pixelwise:
             return self._in_tiles(read, task.answer, progress)
         return task.answer(next(self.outputs([read])))
+
+    def stream(self, frames: Iterable[Any], *, value_range: ValueRange | None = None) -> Iterator[Any]:
+        """The ``answer`` for each frame, before the next is asked for. ``predict`` waits for a batch."""
+        return map(self.answer, images_in(frames, value_range, self.form))
 
     def detect(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
         """The ``[H, W]`` edge map, in 0..1, of each image."""

@@ -144,16 +144,16 @@ def hsl_saturation(channel: Channels) -> Value:
     return _share(most - least, 255 - abs(most + least - 255))
 
 
-def _compressed_xyz(channel: Channels, axis: int) -> Value:
-    """X, Y or Z after the cube root of CIE L*a*b*."""
+def hsv(channel: Channels) -> tuple[Value, Value, Value]:
+    return hue(channel), saturation(channel), _extremes(channel)[1]
+
+
+def lab(channel: Channels) -> tuple[Value, Value, Value]:
     levels = [channel(name) / 255 for name in _RGB]
     linear = [np.where(v > 0.04045, ((v + 0.055) / 1.055) ** 2.4, v / 12.92) for v in levels]
-    share = sum(value * weight for value, weight in zip(linear, _TO_XYZ[axis], strict=True))
-    return np.where(share > (6 / 29) ** 3, share ** (1 / 3), share * (841 / 108) + 4 / 29)
-
-
-def _opponent(channel: Channels, axis: int, gain: float) -> Value:
-    return (_compressed_xyz(channel, axis) - _compressed_xyz(channel, axis + 1)) * gain
+    xyz = (sum(value * weight for value, weight in zip(linear, row, strict=True)) for row in _TO_XYZ.tolist())
+    x, y, z = (np.where(v > (6 / 29) ** 3, v ** (1 / 3), v * (841 / 108) + 4 / 29) for v in xyz)
+    return y * 116 - 16, (x - y) * 500, (y - z) * 200
 
 
 _colour = partial(Feature, reads="channels")
@@ -165,11 +165,9 @@ _COLOURS = {
     "value": _colour(lambda channel: _extremes(channel)[1]),
     "hsl_saturation": _colour(hsl_saturation),
     "hsl_lightness": _colour(lambda channel: sum(_extremes(channel)) / 2),
-    **dict.fromkeys(
-        ["lightness", "lab_l"], _colour(lambda channel: _compressed_xyz(channel, 1) * 116 - 16, 100)
-    ),
-    "lab_a": _colour(partial(_opponent, axis=0, gain=500), 128, signed=True, scale="own"),
-    "lab_b": _colour(partial(_opponent, axis=1, gain=200), 128, signed=True, scale="own"),
+    **dict.fromkeys(["lightness", "lab_l"], _colour(lambda channel: lab(channel)[0], 100)),
+    "lab_a": _colour(lambda channel: lab(channel)[1], 128, signed=True, scale="own"),
+    "lab_b": _colour(lambda channel: lab(channel)[2], 128, signed=True, scale="own"),
 }
 
 FEATURES = _features() | _STATISTICS | _COLOURS

@@ -1,6 +1,7 @@
 """Steps whose results are grey uint8 images of 0 and 255."""
 
-from typing import Annotated, Any
+from itertools import pairwise
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -10,17 +11,20 @@ from numpy.typing import NDArray
 from sfumato import (
     Image,
     ImageStep,
+    InputError,
     OnnxGraph,
     OnnxImage,
     about,
     described_like,
     levels_of,
     missing_pixels,
+    require,
+    stored_numbers,
     to_float,
     to_grey,
     to_uint8,
 )
-from sfumato.images import is_labels
+from sfumato.images import is_labels, to_type
 from sfumato_kernels.thinning import thin
 
 
@@ -92,6 +96,54 @@ def _otsu(counts: NDArray[Any], middle: int) -> int:
     sizes = below * (below[-1] - below)
     between = (mass[-1] * below - mass * below[-1]) ** 2 / np.where(sizes > 0, sizes, np.inf)
     return int(between.argmax()) if between.any() else middle
+
+
+class LocalThreshold(ImageStep):
+    """White where the grey image stands out from the mean of the square around it, for uneven light."""
+
+    needs_full_range = True
+
+    radius: Annotated[int, about("Of the square, in pixels: above the objects' size.", ge=1, le=2000)] = 25
+    offset: Annotated[float, about("By how much, from 0 to 1 for black to white.", ge=-1, le=1)] = 0.02
+    objects: Annotated[Literal["light", "dark"], about("Which way. Print on paper is dark.")] = "light"
+
+    @property
+    def halo(self) -> int:
+        return self.radius
+
+    def apply(self, image: Image) -> Image:
+        # Whole numbers, whose sums are exact: a flat ground never speckles, and tiles agree.
+        grey = to_grey(image)
+        grey = np.asarray(to_type(grey, np.uint16) if grey.dtype == np.float32 else grey)
+        side, white = 2 * self.radius + 1, np.iinfo(grey.dtype).max
+        wide = np.int32 if white * side**2 < 2**31 else np.int64
+        excess = np.multiply(grey, side**2, dtype=wide)
+        excess -= _window_sums(grey, self.radius, wide)
+        margin = int(np.floor(self.offset * white * side**2))
+        stands_out = excess > margin if self.objects == "light" else excess < -margin
+        return np.asarray(stands_out.view(np.uint8) * np.uint8(255))
+
+
+def _window_sums(grey: Image, radius: int, dtype: type) -> NDArray[Any]:
+    """With the border repeated. Running totals may wrap around, since their differences do not."""
+    side = 2 * radius + 1
+    totals = np.pad(grey, (radius + 1, radius), mode="edge").cumsum(axis=1, dtype=dtype)
+    totals = totals[:, side:] - totals[:, :-side]
+    for above, row in pairwise(totals):  # NumPy's cumsum goes down one column at a time.
+        row += above
+    return np.asarray(totals[side:] - totals[:-side])
+
+
+class FillHoles(ImageStep):
+    """Whitens the black parts of a mask that do not reach its border. White is above half its greatest."""
+
+    def apply(self, image: Image) -> Image:
+        if is_labels(image):
+            raise InputError("it would lose the numbers of a label image; threshold makes a mask of it")
+        grey = stored_numbers(to_grey(image))
+        ndimage = require("scipy.ndimage", "analysis", "Filling holes")
+        parts, _ = ndimage.label(np.pad(grey <= grey.max() / 2, 1, constant_values=True))
+        return np.asarray((parts[1:-1, 1:-1] != parts[0, 0]).view(np.uint8) * np.uint8(255))
 
 
 class Thin(ImageStep):

@@ -1,5 +1,6 @@
-"""Steps that change an image's size. They have no halo, so they hold a large image whole."""
+"""Steps that move an image's pixels. They have no halo, so they hold a large image whole."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,6 +13,7 @@ from sfumato import Image, ImageStep, InputError, UsageError, about
 Length = Annotated[int, msgspec.Meta(ge=1)]
 Offset = Annotated[int, msgspec.Meta(ge=0)]
 Window = tuple[int, int, int, int, int, int]
+Move = Callable[[PIL.Image.Image, PIL.Image.Resampling], PIL.Image.Image]
 
 
 class Resize(ImageStep):
@@ -37,27 +39,31 @@ class Resize(ImageStep):
         return 0, 0, width, height, *size
 
     def apply(self, image: Image) -> Image:
-        return sfumato.described_like(self._resized(image), image)
+        size = self.window(*image.shape[1::-1])[4:]
+        _check_growth(image, *size)
+        return _resampled(image, lambda picture, method: picture.resize(size, method), self.method)
 
-    def _resized(self, image: Image) -> Image:
-        height, width = image.shape[:2]
-        size = self.window(width, height)[4:]
-        if size[0] * size[1] > max(sfumato.images.DEFAULT_MAX_PIXELS, width * height):
-            raise InputError(
-                f"it would grow to {size[0]}x{size[1]}, over {sfumato.images.DEFAULT_MAX_PIXELS:,} pixels"
-            )
-        if sfumato.images.is_labels(image):
-            return np.array(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.NEAREST))
-        method = PIL.Image.Resampling[self.method.upper()]
-        if image.dtype == np.uint8 and image.shape[2:] in ((), (3,)):
-            return np.array(PIL.Image.fromarray(image).resize(size, method))
-        planes = np.moveaxis(np.atleast_3d(image), 2, 0).astype(np.float32)
-        result = np.dstack([np.asarray(PIL.Image.fromarray(p).resize(size, method)) for p in planes])
-        if image.dtype != np.float32:
-            result = np.rint(result.clip(0, np.iinfo(image.dtype).max))
-        elif not sfumato.images.has_own_units(image):
-            result = result.clip(0, 1)
-        return np.asarray(result.reshape(size[1], size[0], *image.shape[2:]), image.dtype)
+
+def _check_growth(image: Image, width: int, height: int) -> None:
+    most = sfumato.images.DEFAULT_MAX_PIXELS
+    if width * height > max(most, image.shape[0] * image.shape[1]):
+        raise InputError(f"it would grow to {width}x{height}, over {most:,} pixels")
+
+
+def _resampled(image: Image, move: Move, method_name: str) -> Image:
+    """Pillow takes labels and uint8 grey or RGB as they are, and the rest as planes of floats."""
+    is_labels = sfumato.images.is_labels(image)
+    method = PIL.Image.Resampling["NEAREST" if is_labels else method_name.upper()]
+    if is_labels or (image.dtype == np.uint8 and image.shape[2:] in ((), (3,))):
+        return sfumato.described_like(np.array(move(PIL.Image.fromarray(image), method)), image)
+    planes = np.moveaxis(np.atleast_3d(image), 2, 0).astype(np.float32)
+    result = np.dstack([np.asarray(move(PIL.Image.fromarray(plane), method)) for plane in planes])
+    if image.dtype != np.float32:
+        result = np.rint(result.clip(0, np.iinfo(image.dtype).max))
+    elif not sfumato.images.has_own_units(image):
+        result = result.clip(0, 1)
+    result = result.reshape(*result.shape[:2], *image.shape[2:])
+    return sfumato.described_like(np.asarray(result, image.dtype), image)
 
 
 class Crop(ImageStep):
@@ -81,3 +87,90 @@ class Crop(ImageStep):
                 f"it is {width}x{height}, too small for {self.width}x{self.height} at left {left}, top {top}"
             )
         return image[top : top + self.height, left : left + self.width].copy()
+
+
+class Pad(ImageStep):
+    """A border on every side."""
+
+    pixels: Annotated[Offset, about("Its width.")] = 16
+    sides: Annotated[
+        tuple[Offset, Offset, Offset, Offset] | None, about("Its width at the left, top, right and bottom.")
+    ] = None
+    fill: Annotated[
+        Literal["black", "white", "edge", "mirror"], about("edge repeats the outermost pixels.")
+    ] = "black"
+
+    @property
+    def _sides(self) -> tuple[int, ...]:
+        return self.sides or (self.pixels,) * 4
+
+    def window(self, width: int, height: int) -> Window:
+        left, top, right, bottom = self._sides
+        size = left + width + right, top + height + bottom
+        return -left, -top, *size, *size
+
+    def apply(self, image: Image) -> Image:
+        left, top, right, bottom = self._sides
+        _check_growth(image, *self.window(*image.shape[1::-1])[4:])
+        pixels, widths = np.asarray(image), [(top, bottom), (left, right), (0, 0)][: image.ndim]
+        if self.fill in ("edge", "mirror"):
+            result = np.pad(pixels, widths, "edge" if self.fill == "edge" else "symmetric")
+        else:
+            level = _black_of(image) if self.fill == "black" else sfumato.levels_of(image).white
+            result = np.pad(pixels, widths, constant_values=level)
+        return sfumato.described_like(result, image)
+
+
+def _black_of(image: Image) -> float:
+    return 0 if sfumato.images.is_labels(image) else sfumato.levels_of(image).black
+
+
+class Flip(ImageStep):
+    """A mirror image."""
+
+    direction: Annotated[Literal["horizontal", "vertical"], about("horizontal swaps left and right.")] = (
+        "horizontal"
+    )
+
+    def window(self, width: int, height: int) -> None:
+        return None
+
+    def apply(self, image: Image) -> Image:
+        flipped = _copied(image, np.fliplr if self.direction == "horizontal" else np.flipud)
+        return sfumato.images.with_pixel_size(flipped, sfumato.images.pixel_size_of(image))
+
+
+def _copied(image: Image, rearrange: Callable[[Image], Image]) -> Image:
+    """Each pixel is moved as one item, which is quicker than its channels one by one."""
+    pixels = np.asarray(image)
+    items = pixels.reshape(len(pixels), -1).view(f"V{pixels[0, 0].nbytes}") if pixels.ndim == 3 else pixels
+    moved = rearrange(items).copy()
+    return sfumato.described_like(moved.view(pixels.dtype).reshape(*moved.shape, *pixels.shape[2:]), image)
+
+
+class Rotate(ImageStep):
+    """Quarter turns are exact. Other angles are bilinear, on a black ground that holds the whole image."""
+
+    degrees: Annotated[float, about("Anticlockwise.", ge=-360, le=360)] = 90
+
+    def window(self, width: int, height: int) -> None:
+        return None
+
+    def apply(self, image: Image) -> Image:
+        (quarters, rest), size = divmod(self.degrees, 90), sfumato.images.pixel_size_of(image)
+        if not rest:
+            turned = _copied(image, lambda pixels: np.rot90(pixels, int(quarters)))
+            size = (size.y, size.x, size.unit) if size and quarters % 2 else size  # type: ignore[assignment]
+            return sfumato.images.with_pixel_size(turned, size)
+        if size and size.x != size.y:
+            raise InputError(
+                f"its pixels are {size.x:g} by {size.y:g}, so it would be sheared; resize it first"
+            )
+        cos, sin = (abs(part(np.radians(self.degrees))) for part in (np.cos, np.sin))
+        height, width = image.shape[:2]
+        _check_growth(image, int(width * cos + height * sin), int(width * sin + height * cos))
+
+        def turn(picture: PIL.Image.Image, method: PIL.Image.Resampling) -> PIL.Image.Image:
+            return picture.rotate(self.degrees, method, expand=True, fillcolor=_black_of(image))
+
+        return sfumato.images.with_pixel_size(_resampled(image, turn, "bilinear"), size)

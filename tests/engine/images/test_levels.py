@@ -153,9 +153,9 @@ def test_a_step_that_knows_nothing_of_levels(picture):
 
     engine = sfumato.Engine()
     engine.register(Darken, name="darken")
-    engine.register(Invert, name="invert")
+    engine.register(Invert, name="negative")
     assert sfumato.to_uint8(engine.apply(stored(picture, 257, 0), "darken")).max() == 64
-    inverted = sfumato.to_uint8(engine.apply(stored(picture), "invert"))
+    inverted = sfumato.to_uint8(engine.apply(stored(picture), "negative"))
     np.testing.assert_allclose(inverted, 255.0 - picture, atol=1)
 
 

@@ -52,6 +52,16 @@ def test_a_generator_may_reuse_its_buffer(colours):
     assert sfumato.Predictor(colours).predict(frames()).labels == ["=red", "blue"]
 
 
+def test_a_stream_answers_each_frame_before_it_asks_for_the_next(colours):
+    frames = iter([np.full((2, 2, 3), colour, np.uint8) for colour in [(9, 0, 0), (0, 0, 9), (9, 0, 0)]])
+    answers = sfumato.Predictor(colours).stream(frames)
+    assert [(answer["label"], frames.__length_hint__()) for answer in answers] == [
+        ("=red", 2),
+        ("blue", 1),
+        ("=red", 0),
+    ]
+
+
 def test_threads_share_one_predictor(colours, rng):
     predictor = sfumato.Predictor(colours)
     images = [rng.integers(0, 256, (side, 7, 3), np.uint8) for side in range(1, 65)]

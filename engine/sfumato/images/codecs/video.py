@@ -51,7 +51,8 @@ class VideoReader:
         clip = self.clip
         check_size(clip.width, clip.height, max_pixels)
         samples = _converter.samples(_playback_near(clip, page).frame(page), clip.layout)
-        return as_ranged(from_samples(upright(samples, clip.orientation), value_range))
+        image = from_samples(upright(samples, clip.orientation), value_range)
+        return as_ranged(image) if clip.bits < 16 else image  # FFmpeg has spread 10 or 12 bits over 16.
 
 
 class Clip:
