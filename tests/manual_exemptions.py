@@ -12,6 +12,7 @@ NOT_RUN = {
     r"sh: dask |--scheduler|LocalCluster": "it needs a cluster; test_cluster.py starts one",
     r"^plugins\.md toml": "a part of a package; test_scaffold.py installs whole ones",
     r"^training\.md text: photos/": "a layout of folders",
+    r"^architecture\.md none": "a picture",
     r"^embedding\.md js": "a part of classify.mjs, which test_embedding_examples.py runs",
 }
 

@@ -101,14 +101,16 @@ class ImageStep(Step, Tileable):
         """The new image. Must leave its inputs unchanged; a filter keeps their dtype and shape.
 
         Extras: ``threads``, how many it may use; ``name``, the image's path below its folder;
-        ``statistics``, those of the whole first image, from ``measure``.
+        ``statistics``, those of the whole first image, from ``measure``; ``missing_pixels``, that image's
+        mask of them, or None.
         """
         raise PluginError(f"{type(self).__name__} must define apply(self, image)")
 
-    def window(self, width: int, height: int) -> tuple[int, int, int, int, int, int]:
+    def window(self, width: int, height: int) -> tuple[int, int, int, int, int, int] | None:
         """The left, top, width and height of what its result shows of such an image, and the result's size.
 
-        A step that crops or resizes overrides this, so that a TIFF's scale and position can follow.
+        A step that crops or resizes overrides this, so that a TIFF's scale and position can follow. One that
+        moves pixels otherwise, as a flip does, returns None, and also moves the mask of missing pixels.
         """
         return 0, 0, width, height, width, height
 

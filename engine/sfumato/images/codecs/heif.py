@@ -25,7 +25,8 @@ class HeicReader:
         return int(self._picture.info["bit_depth"])
 
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
-        check_size(*self._picture.size, max_pixels)
+        width, height = self._picture.size
+        check_size(width, height, max_pixels)
         samples = np.array(self._picture)  # The decoder has turned it upright.
         if self._picture.premultiplied_alpha:
             samples = on_white(samples[..., :-1], samples[..., -1:], premultiplied=True)

@@ -83,7 +83,8 @@ class Clip:
         return container, stream
 
     def _list_frames(self, container: Any, stream: Any) -> None:
-        shown, decoded, keys, end = [], [], [], 0.0
+        shown: list[int | None] = []
+        decoded, keys, end = [], [], 0.0
         for packet in container.demux():
             if not packet.size:
                 continue
@@ -113,7 +114,7 @@ class Clip:
         self.keys = np.sort(np.array(keys if self.stamped else keys[:1], np.int64))
 
     def _look_at(self, frame: Any) -> None:
-        self.bits = max(component.bits for component in frame.format.components)
+        self.bits: int = max(component.bits for component in frame.format.components)
         is_grey = frame.format.name.startswith("gray")
         shallow, deep = ("gray", "gray16le") if is_grey else ("rgb24", "rgb48le")
         self.layout = shallow if self.bits <= 8 else deep

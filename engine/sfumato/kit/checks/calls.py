@@ -15,6 +15,7 @@ from sfumato.errors import InputError
 from sfumato.execution.sinks import stored_rows
 from sfumato.images.arrays import Image, as_image, as_ranged, as_result, is_labels, named
 from sfumato.images.convert import to_float, to_uint8
+from sfumato.images.levels import has_own_units, levels_of
 from sfumato.kit.checks.check import NAME, Broken, CannotRun, demand
 
 
@@ -71,7 +72,7 @@ def _of_step(step: Any, image: Image, threads: int, statistics: Statistics | Non
     wanted, images = signature_of(plugin).extras, [image, *[to_uint8(image)] * (input_count(step) - 1)]
     if statistics is None and "statistics" in wanted:
         statistics = step.measure(image, EVERYTHING, threads)
-    offered = {"name": NAME, "threads": threads, "statistics": statistics}
+    offered = {"name": NAME, "threads": threads, "statistics": statistics, "missing_pixels": None}
     extras = {name: offered[name] for name in wanted}
     if isinstance(step, RowStep):
         return np.frombuffer(stored_rows(step, step.row(*images, **extras)), np.uint8)
@@ -99,5 +100,9 @@ def demand_alike(found: NDArray[Any], expected: NDArray[Any], how: str, toleranc
     if is_labels(found):
         demand(np.array_equal(found, expected), f"{how}, the labels differ")
         return
-    difference = np.abs(to_float(found) - to_float(expected)).max()
+    if has_own_units(expected) and found.dtype == expected.dtype:  # A tile's levels are not the whole's.
+        black, white = levels_of(expected)
+        difference = np.abs(found - expected).max() / (white - black)
+    else:
+        difference = np.abs(to_float(found) - to_float(expected)).max()
     demand(difference <= tolerance, f"{how}, the result differs by up to {difference:.2g}")

@@ -169,11 +169,11 @@ def graph(subject: Subject) -> None:
     images = pipeline.add("images", subject.engine.name_for("reader"), path=subject.folder / "images")
     pipeline.add("plugin", subject.name, *[images] * input_count(plugin), **subject.parameters)
     if gives_images := isinstance(plugin, Detector | ImageStep):
-        pipeline.add("save", subject.engine.name_for("writer"), "plugin", path=subject.folder / "results")
+        pipeline.add("save", subject.engine.name_for("writer"), "plugin", path=subject.folder / "result.tif")
     run = pipeline.run(cache=subject.folder / "cache", tile_pixels=2000)
     demand(run.ok, "; ".join(failure.cause for failure in run.failures))
     if gives_images:
-        found = read_image(subject.folder / "results" / NAME)
+        found = read_image(subject.folder / "result.tif")
         demand_alike(found, result_of(plugin, subject.sample()), "in a graph", _TWO_LEVELS)
 
 
