@@ -15,6 +15,7 @@ from sfumato.errors import InputError, UsageError
 from sfumato.evaluation.benchmark import EdgeBenchmark
 from sfumato.evaluation.edge_scores import EdgeScores, ImageScore
 from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.channels import ChannelChoice
 from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.progress import tracked
 from sfumato.threads import available_cores
@@ -28,6 +29,7 @@ def evaluate_edges(
     *,
     threads: int | None = None,
     progress: bool = False,
+    channel: ChannelChoice | None = None,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     **settings: Any,
@@ -44,7 +46,7 @@ def evaluate_edges(
     """
     benchmark, peaks = EdgeBenchmark.configure(settings), []
     paired = pair_predictions(predictions, truth) if _is_path(truth) else _paired_arrays(predictions, truth)
-    options = LoadOptions(value_range, max_pixels, progress, threads)
+    options = LoadOptions(value_range, max_pixels, progress, threads, channel)
     dataset = replace(paired, options=options, read_truth=boundaries_of).checked()
 
     def edges_of(pair: Any) -> Image:
@@ -71,6 +73,7 @@ def evaluate_detector(
     *,
     threads: int | None = None,
     progress: bool = False,
+    channel: ChannelChoice | None = None,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     engine: Engine | None = None,
@@ -86,7 +89,7 @@ def evaluate_detector(
     """
     engine = engine or default_engine()
     benchmark, configured = EdgeBenchmark.configure(settings), engine.detector(detector)
-    options = LoadOptions(value_range, max_pixels, progress, threads)
+    options = LoadOptions(value_range, max_pixels, progress, threads, channel)
     dataset = replace(engine.create_for("edge task").dataset(data, options).checked(), passed_over=0)
     if split is not None:
         dataset = dataset.with_pairs(pair for pair in dataset.part(split) if pair.split)

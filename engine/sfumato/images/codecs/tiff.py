@@ -177,7 +177,10 @@ class TiffReader(PartReader):
             return directory.imagelength, directory.imagewidth, math.lcm(*units)
 
     def _page(self, tiff: Any, page: int, channel: int = 0) -> Any:
-        tiff.filehandle.seek(self._planes[page].offsets[channel])
+        offset = self._planes[page].offsets[channel]
+        if offset == tiff.pages.first.offset:  # It was parsed when the file was opened.
+            return tiff.pages.first
+        tiff.filehandle.seek(offset)
         return tifffile.TiffPage(tiff, index=page)
 
     def _directory(self, tiff: Any, page: int, max_pixels: int, channel: int = 0) -> Any:
