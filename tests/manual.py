@@ -82,6 +82,8 @@ class Reader:
             self.printed = done.stdout
 
     def _python(self, example, rehearsed):
+        if named := re.match(r"# (\S+\.py)\n", example.text):
+            Path(named[1]).write_text(example.text, "utf-8")
         # Blank lines first, so that a traceback shows the page's own lines.
         code = compile("\n" * (example.line - 1) + example.text, ROOT / example.page, "exec")
         with redirect_stdout(StringIO()) as printed:

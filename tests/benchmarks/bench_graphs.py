@@ -32,9 +32,13 @@ main(sys.argv[1:])
 
 
 def timed(folder, *settings):
-    """Seconds, processor seconds and peak megabytes of the whole command, start-up and report included."""
     (folder / "graph.yaml").write_text(GRAPH)
-    command = [sys.executable, "-c", COMMAND, "run", "graph.yaml", *(f"--set={s}" for s in settings)]
+    return timed_command(folder, "run", "graph.yaml", *(f"--set={s}" for s in settings))
+
+
+def timed_command(folder, *words):
+    """Seconds, processor seconds and peak megabytes of the whole command, start-up and report included."""
+    command = [sys.executable, "-c", COMMAND, *words]
     environment = os.environ | {"SFUMATO_CACHE": str(folder / "cache")}
     start, used = time.perf_counter(), sum(os.times()[2:4])
     printed = subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True).stdout
