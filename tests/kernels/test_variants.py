@@ -19,6 +19,9 @@ for shape in (3, 3), (40, 531), (40, 70, 3):
     digest.update(sfumato.detect(image, dtype="uint8").tobytes())
 digest.update(sfumato.FuzzySystem.load("fuzzy-sobel").evaluate(dx=rng.random(999), dy=0.3)["edges"].tobytes())
 digest.update(sfumato.detect(image, smoothing=3).tobytes())
+for source in image, image / 255:
+    for colours in "saturation,lab_a", "red,deviation_7x7":
+        digest.update(sfumato.detect(source, "fuzzy-sobel", features=colours).tobytes())
 digest.update(sfumato.minimize(lambda x: x.max(), [(0, 1)] * 9, budget=400).x.tobytes())
 print(machine.__file__, digest.hexdigest())
 """

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 Channels = Mapping[Channel, Samples]
 
+_LARGE_IMAGE = 500_000
 _BLACK_TO_WHITE = ((0, 1), (0, 100), (0, 255))
 
 
@@ -157,7 +158,8 @@ class PlaneRules:
     ) -> NDArray[np.uint16] | None:
         if self.fitting.exact or not program.suits_memo(channels):
             return None
-        return program.new_memo() if self.fitting.adapt else _lasting_memo(program, *uniforms)
+        large = next(iter(channels.values())).array.size >= _LARGE_IMAGE
+        return program.new_memo(large) if self.fitting.adapt else _lasting_memo(program, large, *uniforms)
 
     def _formula(self, response: Response, spans: Sequence[Span]) -> Formula:
         inputs: dict[Hashable, Value] = {}
@@ -205,9 +207,9 @@ class PlaneRules:
 
 
 @lru_cache(8)
-def _lasting_memo(program: PlaneProgram, *_uniforms: float) -> NDArray[np.uint16]:
+def _lasting_memo(program: PlaneProgram, large: bool, *_uniforms: float) -> NDArray[np.uint16]:
     """The next image has mostly the same colours."""
-    return program.new_memo()
+    return program.new_memo(large)
 
 
 def as_read(images: Sequence[Image]) -> list[Image]:

@@ -226,10 +226,13 @@ class PlaneProgram:
             isinstance(plane, Channel) and channels[plane].array.dtype == np.uint8 for plane in self.planes
         )
 
-    def new_memo(self) -> NDArray[np.uint16]:
+    def new_memo(self, for_large_images: bool) -> NDArray[np.uint16]:
         """At most 32 MB, of which the system provides only the parts that come to be used."""
-        # NumPy would ask for huge pages, and clearing those takes longer than a small image does.
-        return np.frombuffer(mmap.mmap(-1, 2 * 256 ** len(self.planes), access=mmap.ACCESS_COPY), np.uint16)
+        entries = 256 ** len(self.planes)
+        if for_large_images:
+            return np.zeros(entries, np.uint16)
+        # NumPy asks for huge pages, and clearing those takes longer than a small image does.
+        return np.frombuffer(mmap.mmap(-1, 2 * entries, access=mmap.ACCESS_COPY), np.uint16)
 
     def _inputs(self, band: Band, rows: slice) -> list[tuple[NDArray[Any], float, float]]:
         return [(array[rows], black, gain) for array, black, gain in map(band.__getitem__, self.planes)]

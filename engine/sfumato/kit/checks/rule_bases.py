@@ -62,8 +62,10 @@ def _as_detector(original: Check) -> Check:
     """A rule base that is bound to pixels is held to a detector's contract too."""
 
     def function(subject: Subject) -> None:
-        if _system(subject).binding is None:
+        if (binding := _system(subject).binding) is None:
             raise DoesNotApply("it has no 'detector' key")
+        if binding.gives:
+            raise DoesNotApply(f"it gives {binding.gives}, not an edge map")
         plugin = Plugin(subject.name, FuzzyDetector, defaults={"rules": str(subject.plugin)})
         original.function(_Bound(subject, plugin))
 
