@@ -45,6 +45,10 @@ class FuzzyDetector(PixelRules, Detector):
         return self.on_grey
 
     @property
+    def colour(self) -> bool:  # type: ignore[override]
+        return not self.on_grey
+
+    @property
     def any_channels(self) -> bool:
         return not self.on_grey
 

@@ -174,6 +174,7 @@ class FuzzyStep(PixelRules, ImageStep):
         if picture.dtype == np.uint16:
             black, white = levels_of(picture)
             image = described_like(np.rint(image * (white - black) + black).astype(np.uint16), picture)
+        image = redescribed(image, no_data=facts_of(picture).no_data)
         if len(self.used_outputs) == 1:
             return redescribed(image, channels=facts_of(picture).channels if image.ndim == 3 else None)
         is_colour = tuple(map(plain, self.used_outputs)) == RGB
