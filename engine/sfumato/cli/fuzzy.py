@@ -15,7 +15,14 @@ from sfumato.cli.options import (
     threads_option,
 )
 from sfumato.cli.printing import counted, print_failures, print_leftovers, print_written
-from sfumato.cli.reading import channel_option, join_option, max_pixels_option, over_option, project_option, value_range_option
+from sfumato.cli.reading import (
+    channel_option,
+    join_option,
+    max_pixels_option,
+    over_option,
+    project_option,
+    value_range_option,
+)
 from sfumato.errors import UsageError
 
 if TYPE_CHECKING:

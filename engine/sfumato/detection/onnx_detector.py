@@ -17,7 +17,7 @@ from sfumato.extras import require
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_uint8
 from sfumato.images.levels import with_levels
-from sfumato.runtime.format import Description, to_rgb
+from sfumato.runtime.format import FUZZY_SYSTEM, Description, to_rgb
 from sfumato.runtime.sessions import open_session, run_session
 from sfumato.runtime.tiles import Tiling, run_tiles
 
@@ -115,6 +115,8 @@ class NetworkDetector(Detector):
         except InputError as error:
             raise InputError(f"{self.file}: {error}") from error
         description = Description.from_metadata(session.get_modelmeta().custom_metadata_map, self.file)
+        if description.task == FUZZY_SYSTEM:
+            raise UsageError(f"{self.file} holds rules that are not a detector; run it with ONNX Runtime")
         if [len(output.shape) for output in session.get_outputs()] != [3]:
             raise UsageError(f"{self.file} does not find edges; run it with 'sfumato predict'")
         if "input" in description.provenance:

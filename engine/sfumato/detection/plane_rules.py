@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Channels = Mapping[Channel, Samples]
 
 _LARGE_IMAGE = 500_000
-_BLACK_TO_WHITE = ((0, 1), (0, 100), (0, 255))
+BLACK_TO_WHITE = ((0, 1), (0, 100), (0, 255))
 
 
 class Span(NamedTuple):
@@ -250,7 +250,7 @@ def _is_in_numbers_of(image: Image, variable: Input) -> bool:
     if variable.period or variable.range == (0, 100):
         return has_own_units(image)
     # Floats that reach 255 are a picture's levels, and those a little past 1 are measurements.
-    return variable.range not in _BLACK_TO_WHITE or (has_own_units(image) and levels_of(image).white < 255)
+    return variable.range not in BLACK_TO_WHITE or (has_own_units(image) and levels_of(image).white < 255)
 
 
 def onnx_channel(graph: "OnnxGraph", image: "OnnxImage", names: Sequence[str], key: str | int | None) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.applying import apply_step
 from sfumato.detection.fuzzy_step import FuzzyStep
+from sfumato.detection.plane_rules import BLACK_TO_WHITE
 from sfumato.errors import PluginError, UsageError
 from sfumato.export.detector import detector_probes
 from sfumato.images.channels import RGB, numbered, with_channels
@@ -37,9 +38,11 @@ def export_rules(step: FuzzyStep, path: Path) -> Path:
     result = step.onnx_form(graph, images, tuple(channels or ("",) for channels in layouts.values()))
     names = add_outputs(graph, step, result)
     session = open_session(graph.to_model("sfumato").SerializeToString())
-    exact = step.as_exported()
+    exact, ends = step.as_exported(), _numbers(step)
     for batch in detector_probes():
-        given = {name: _probe(batch, channels, turn) for turn, (name, channels) in enumerate(layouts.items())}
+        given = {
+            name: _probe(batch, channels, turn, ends) for turn, (name, channels) in enumerate(layouts.items())
+        }
         found = np.concatenate([o.reshape(*batch.shape[:3], -1) for o in session.run(None, given)], axis=3)
         for index, answer in enumerate(found):
             pictures = [
@@ -88,13 +91,23 @@ def _layouts(step: FuzzyStep) -> dict[str, tuple[str, ...]]:
     return layouts
 
 
-def _probe(batch: Rgb, channels: tuple[str, ...], turn: int) -> NDArray[Any]:
+def _numbers(step: FuzzyStep) -> tuple[float, float]:
+    """What floats are to span, so that they exercise the rules: 0..1, unless all are in their own numbers."""
+    response = step.on_planes(()).responses[0]
+    for variable, feature in zip(response.inputs, response.features, strict=True):
+        if not feature.channel or variable.period or variable.range in BLACK_TO_WHITE:
+            return 0, 1
+    return min(v.range[0] for v in response.inputs), max(v.range[1] for v in response.inputs)
+
+
+def _probe(batch: Rgb, channels: tuple[str, ...], turn: int, ends: tuple[float, float]) -> NDArray[Any]:
     if channels == RGB:
         return batch
     planes = [
         np.roll(batch[..., place % 3], place // 3 + turn, axis=2) for place in range(len(channels) or 1)
     ]
-    return (np.stack(planes, axis=3) if channels else planes[0]) / np.float32(255)
+    shares = (np.stack(planes, axis=3) if channels else planes[0]) / 255
+    return np.asarray(ends[0] + shares * (ends[1] - ends[0]), np.float32)
 
 
 def _compare(step: FuzzyStep, found: NDArray[Any], expected: NDArray[Any]) -> None:

@@ -87,7 +87,9 @@ def _has_two_ends(
 def _check_slope(places: Sequence[float], start: float, period: float) -> None:
     """A term that stays high on one side is read between the range's ends, so it cannot cross them."""
     low, high, end = min(places), max(places), start + period
-    if low < start or high > end or (high - low > period / 2 and start < low and high < end):
+    # With an end close to the start on either side, as in 340 and 20, the short way round may be meant.
+    straddles = high - low > 2 / 3 * period and start < low and high < end
+    if low < start or high > end or straddles:
         raise DefinitionError(
             f"it has one slope, so it cannot cross {start:g}, where the input goes round; "
             "give it both sides, as a triangle or a trapezoid"

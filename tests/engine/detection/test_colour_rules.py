@@ -138,6 +138,7 @@ AROUND_RED = np.maximum(1 - FROM_RED / 20, 0)
         ("trapezoid(330, 350, 10, 30)", (0, 360), np.clip((30 - FROM_RED) / 20, 0, 1)),
         ("rectangle(339.99, 20.01)", (0, 360), FROM_RED <= 20.01),
         ("gaussian(0, 25)", (0, 360), np.exp(-0.5 * (FROM_RED / 25) ** 2)),
+        ("ramp(220, 20)", (0, 360), np.clip((220 - HUE * 360) / 200, 0, 1)),
         ("ramp(40, 10)", (0, 360), np.clip((40 - HUE * 360) / 30, 0, 1)),
         ("trapezoid(-1000, -900, 10, 40)", (0, 360), np.clip((40 - HUE * 360) / 30, 0, 1)),
         ("triangle(160, 180, -160)", (-180, 180), np.maximum(1 - abs(HUE * 360 - 180) / 20, 0)),
@@ -303,3 +304,22 @@ def test_named_channels_export_with_an_input_of_their_own(tmp_path):
     pixels = BANDS[..., [3, 2]] / np.float32(9000)
     (found,) = session.run(["plant"], {"image": pixels[np.newaxis]})
     np.testing.assert_allclose(found[0], np.where(pixels[..., 0] > 0.2, 1 - pixels[..., 1], 0), atol=1e-5)
+
+
+def test_a_channel_exports_in_its_own_numbers(tmp_path):
+    path = sfumato.export_detector(identity("mean_3x3_of_nir", -500, 10000), tmp_path / "nir.onnx")
+    nir = BANDS[..., 3].astype(np.float32)
+    (found,) = onnxruntime.InferenceSession(path).run(None, {"image": nir[np.newaxis, ..., np.newaxis]})
+    np.testing.assert_allclose(found[0], (window(np.mean, nir, 3) + 500) / 10500, atol=1e-5)
+
+
+def test_a_plugin_can_add_features_of_channels_and_windows():
+    engine = sfumato.Engine()
+    features = {
+        "warmth": sfumato.Feature(lambda channel: channel("red") - channel(2), signed=True, reads="channels"),
+        "peak_nxn": sfumato.Feature(lambda value, over: value - over(np.min, value), reads="window"),
+    }
+    engine.register(sfumato.Vocabulary(features=features), name="mine")
+    for name, share in (("warmth", (RED - BLUE + 1) / 2), ("peak_5x5_of_red", RED - window(np.min, RED, 5))):
+        found = engine.detect(PHOTO, identity(), features=name, levels=(0, 1))
+        np.testing.assert_allclose(found, share, atol=2e-5)

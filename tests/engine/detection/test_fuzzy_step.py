@@ -6,12 +6,14 @@ import numpy as np
 import onnxruntime
 import pytest
 import skimage.color
+import tifffile
 from scipy import ndimage
 from skimage import data as photographs
 
 import sfumato
 from sfumato import FuzzySystem, Graph, SfumatoError
 from sfumato.images import channel_names, with_channels
+from sfumato.images.no_data import missing_pixels
 
 PHOTO = np.ascontiguousarray(photographs.astronaut()[100:400:5, 50:400:5])
 RED, GREEN, BLUE = np.moveaxis(PHOTO / 255, -1, 0)
@@ -74,8 +76,9 @@ def test_a_class_is_the_strongest_term(terms, output, numbers, tmp_path):
     np.testing.assert_array_equal(exported["classes"], expected)
     y, x = np.argwhere(expected == numbers[2])[0]
     assert sfumato.FuzzyStep(rules=system.text).explain(PHOTO, x=x, y=y).chosen == f"{numbers[2]}: cold"
-    with pytest.raises(SfumatoError, match="give classes, not a map"):
-        sfumato.detect(PHOTO, system)
+    for source, cause in ((system, "give classes, not a map"), (tmp_path / "m.onnx", "not a detector")):
+        with pytest.raises(SfumatoError, match=cause):
+            sfumato.detect(PHOTO, source)
 
 
 def test_the_greatest_of_several_outputs_is_the_class():
@@ -154,8 +157,8 @@ def folder(tmp_path):
 steps:
   images: {use: read-images, with: {path: photo.tif}}
   better: {use: enhance-contrast, from: images}
-  two: {use: two.yaml, from: better, with: {gives: maps, output: rough, adapt: true, smoothing: 1}}
-  both: {use: both.yaml, from: {saturation: images, edge: two}}
+  two: {use: two.yaml, from: better, with: {gives: maps, adapt: true, smoothing: 1}}
+  both: {use: both.yaml, from: {saturation: images, edge: two.rough}}
   save: {use: write-images, from: both, with: {path: out.tif, dtype: float32}}
 """
     )
@@ -175,6 +178,22 @@ def test_a_graph_that_branches_exports(folder):
     path, expected = folder
     (found,) = run_file(Graph.load(path / "graph.yaml").export(path / "m.onnx"), image=PHOTO).values()
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_graph_of_arrays_names_its_inputs():
+    graph, edges = Graph(), sfumato.detect(PHOTO, "sobel")
+    graph.add("both", BOTH, {"saturation": PHOTO, "edge": edges})
+    np.testing.assert_array_equal(graph.run().arrays("both")[0], sfumato.apply(edges, BOTH, PHOTO))
+
+
+def test_missing_pixels_stay_missing_and_count_in_no_range(tmp_path):
+    heights = np.linspace(100, 900, 60, dtype=np.float32).reshape(6, 10)
+    expected = enhanced(heights[1:])
+    heights[0] = -9999
+    tifffile.imwrite(tmp_path / "heights.tif", heights, extratags=[(42113, "s", 0, "-9999", True)])
+    found = sfumato.apply(sfumato.read_image(tmp_path / "heights.tif"), "enhance-contrast")
+    np.testing.assert_allclose(found[1:], expected, atol=1e-5)
+    np.testing.assert_array_equal(missing_pixels(found), heights == -9999)
 
 
 def test_bands_and_threads_change_nothing():
