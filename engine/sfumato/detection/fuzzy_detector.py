@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sfumato.contracts.detector import Detector, Region, Statistics
 from sfumato.detection.pixel_rules import PixelExplanation, PixelRules, check_pixel, explained
 from sfumato.detection.plan import Plan
-from sfumato.detection.plane_rules import Span, as_read, onnx_channel
-from sfumato.detection.response import Response
+from sfumato.detection.plane_rules import as_read, onnx_channel
+from sfumato.detection.response import Response, Span
 from sfumato.detection.smoothing import Smoothing
 from sfumato.errors import UsageError
 from sfumato.formulas.formula import varying
@@ -99,8 +99,8 @@ class FuzzyDetector(PixelRules, Detector):
             return None
         top, bottom, _ = region[0].indices(tile.shape[0])
         if not self.on_grey:
-            rules = self._for_images([tile])
-            return rules.extremes(rules.read(as_read([tile]), threads), top, bottom, threads)
+            rules = self._for_images(images := as_read([tile]))
+            return rules.extremes(rules.read(images, threads), top, bottom, threads)
         left, right, _ = region[1].indices(tile.shape[1])
         tile = self._blur(tile, threads)
         return np.array(self.plan.extremes(tile, left, right, top, bottom, threads), np.float64)
@@ -125,11 +125,11 @@ class FuzzyDetector(PixelRules, Detector):
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
         if not self.on_grey:
-            rules, images = self._for_images([image]), as_read([image])
+            rules = self._for_images(images := as_read([image]))
             channels = rules.read(images, threads)
             if self._adapts and statistics is None:
                 statistics = rules.extremes(channels, 0, len(image), threads)
-            rules.fill(channels, rules.spans(images, statistics), [out], threads)
+            rules.fill(channels, rules.spans(statistics), [out], threads)
             return
         image = self._blur(image, threads)
         lows, highs = self.scales(image, threads, statistics)
@@ -139,7 +139,8 @@ class FuzzyDetector(PixelRules, Detector):
         """The features, degrees and firing strengths at column ``x`` and row ``y``. Print it to read it."""
         pixels = as_image(image)
         if not self.on_grey:
-            return self._explain_planes(self._for_images([pixels]), [pixels], x, y)
+            images = as_read([pixels])
+            return self._explain_planes(self._for_images(images), images, x, y)
         check_pixel(pixels, x, y)
         pixels = self._blur(self.as_seen(pixels, missing_pixels(pixels)), 1)
         lows, highs = self.scales(pixels, 1, None)
@@ -158,7 +159,7 @@ class FuzzyDetector(PixelRules, Detector):
         if not self.on_grey:
             rules, image = self.on_planes(()), OnnxImage(graph.cast(rgb, np.float32), 3, eight_bit=True)
             return rules.to_onnx(
-                graph, [{c: onnx_channel(graph, image, RGB, c.key) for c in rules.channels}], [True]
+                graph, [{c: onnx_channel(graph, image, RGB, c) for c in rules.channels}], [True]
             )[0]
         real, features = self.plan.response.precision, self.plan.response.formulas
         grey = graph.cast(self._blur.to_onnx(graph, graph.grey(rgb)), real)

@@ -1,6 +1,7 @@
 """Any rule base as a step: from one image or several to maps, classes or a new image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from sfumato.contracts.component import about
 from sfumato.contracts.step import ImageStep
 from sfumato.contracts.tileable import Region, Statistics
-from sfumato.detection.pixel_rules import Layouts, PixelExplanation, PixelRules
-from sfumato.detection.plane_rules import PlaneRules, as_read, onnx_channel
+from sfumato.detection.pixel_rules import PixelExplanation, PixelRules
+from sfumato.detection.plane_rules import Layout, PlaneRules, as_read, onnx_channel
 from sfumato.detection.response import MAX_CLASS, Response, range_of
 from sfumato.errors import UsageError, unknown
 from sfumato.fuzzy.binding import Bound, plain
@@ -23,7 +24,6 @@ from sfumato.images.levels import levels_of
 from sfumato.images.no_data import missing_pixels
 
 if TYPE_CHECKING:
-    from sfumato.formulas.planes import Channel
     from sfumato.runtime.graph import OnnxGraph, OnnxImage
 
 COMMON = "image"
@@ -134,7 +134,7 @@ class FuzzyStep(PixelRules, ImageStep):
             raise UsageError(
                 f"it is given {len(images)} images; set inputs=NAME,NAME,... to say which is which"
             )
-        rules, images = self._for_images(images), as_read(images)
+        rules = self._for_images(images := as_read(images))
         if self.treats_channels_alike(rules) and images[0].ndim == 3:
             return rules, [[images[0][..., place]] for place in range(channel_count(images[0]))]
         return rules, [images]
@@ -159,7 +159,7 @@ class FuzzyStep(PixelRules, ImageStep):
         shape = len(passes), len(rules.responses), *picture.shape[:2]
         maps = np.empty(shape, np.uint8 if in_bytes else np.float32)
         for some, outs in zip(passes, maps, strict=True):
-            rules.fill(rules.read(some, threads), rules.spans(some, statistics), list(outs), threads)
+            rules.fill(rules.read(some, threads), rules.spans(statistics), list(outs), threads)
         for missing in map(missing_pixels, images[1:]):
             if missing is not None:
                 maps[..., missing] = 0
@@ -190,25 +190,28 @@ class FuzzyStep(PixelRules, ImageStep):
         return self.changed(exact=True)
 
     def to_onnx(self, graph: "OnnxGraph", *images: "OnnxImage") -> "OnnxImage":
-        return self.onnx_form(
-            graph, images, tuple(channel_names(np.empty((0, 0, i.channels))) for i in images)
-        )
+        names = [channel_names(np.empty((0, 0, image.channels))) for image in images]
+        return self.onnx_form(graph, images, names)
 
-    def onnx_form(self, graph: "OnnxGraph", images: Sequence["OnnxImage"], layouts: Layouts) -> "OnnxImage":
+    def onnx_form(
+        self, graph: "OnnxGraph", images: Sequence["OnnxImage"], names: Sequence[tuple[str, ...]]
+    ) -> "OnnxImage":
+        """``names`` are those of each image's channels."""
         from sfumato.runtime.graph import OnnxImage
 
-        rules = self.on_planes(layouts)
-        passes: list[dict[Channel, str]] = []
-        if self.treats_channels_alike(rules) and images[0].channels > 1:
-            (grey,) = rules.channels
-            passes += [
-                {grey: onnx_channel(graph, images[0], layouts[0], place)}
-                for place in range(images[0].channels)
-            ]
-        else:
-            passes.append(
-                {c: onnx_channel(graph, images[c.image], layouts[c.image], c.key) for c in rules.channels}
-            )
+        rules = self.on_planes(
+            tuple(Layout(some, i.eight_bit) for some, i in zip(names, images, strict=True))
+        )
+        places = range(images[0].channels) if self.treats_channels_alike(rules) else [None]
+        passes = [
+            {
+                c: onnx_channel(
+                    graph, images[c.image], names[c.image], c if key is None else replace(c, key=key)
+                )
+                for c in rules.channels
+            }
+            for key in places
+        ]
         maps = rules.to_onnx(graph, passes, [image.eight_bit for image in images])
         tensor = graph.op("Concat", *(graph.op("Unsqueeze", plane, [3]) for plane in maps), axis=3)
         if self.kind == "maps" or (self.kind == "image" and not images[self._common_image].eight_bit):

@@ -10,23 +10,23 @@ import numpy as np
 
 from sfumato.contracts.component import about
 from sfumato.contracts.tileable import Statistics, Tileable
-from sfumato.detection.plane_rules import Fitting, PlaneRules, Span, as_read, place_of
-from sfumato.detection.response import Response
+from sfumato.detection.plane_rules import Fitting, Layout, PlaneRules, place_of
+from sfumato.detection.response import Response, Span
 from sfumato.errors import UsageError, unknown
 from sfumato.formulas.planes import Channel
 from sfumato.fuzzy import binding as features
 from sfumato.fuzzy.binding import CHANNEL, Bound
-from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding
+from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding, Input
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.images.arrays import Image
-from sfumato.images.channels import RGB, channel_names, listed
+from sfumato.images.channels import RGB, listed
 
 if TYPE_CHECKING:
     from sfumato.fuzzy.explanation import Explanation
 
-Layouts = tuple[tuple[str, ...], ...]
-"""The names of each image's channels. It is empty before any image is seen."""
+Layouts = tuple[Layout, ...]
+"""One for each image. It is empty before any image is seen."""
 
 
 class FeatureValue(NamedTuple):
@@ -156,22 +156,28 @@ class PixelRules(Tileable):
         features.announce(tuple(common), tuple(common.values()))
         return found
 
-    def _feature_for(self, name: str, feature: str, layouts: Layouts) -> Bound:
+    def _feature_for(self, variable: Input, feature: str, layouts: Layouts) -> Bound:
+        image = self._own_images.get(variable.name, self._common_image)
+        layout = layouts[image] if layouts else None
+        bound = self._bound(variable.name, feature, image, layout, stored=False)
+        if self._adapts:
+            return bound._replace(scale="share") if bound.scale == "own" else bound
+        if bound.channel and layout and layout.has_numbers_of(variable):
+            return self._bound(variable.name, feature, image, layout, stored=True)._replace(scale="own")
+        return bound
+
+    def _bound(self, name: str, feature: str, image: int, layout: Layout | None, stored: bool) -> Bound:
         """An input is its own image if that is grey, and a channel of its name if there is one."""
-        image = self._own_images.get(name, self._common_image)
-        if layouts and not self.features:
-            channels, by_name = layouts[image], not (self.system.binding or Binding()).features
+        if layout and not self.features:
+            channels, by_name = layout.channels, not (self.system.binding or Binding()).features
             if name in self._own_images and len(channels) == 1:
-                return features.of_channel(name, Channel(image, None))
-            if by_name and channels != RGB and place_of(name, channels) is not None:
-                return features.of_channel(name, Channel(image, name))
-            if (
-                by_name
-                and features.plain(feature) == features.plain(CHANNEL + name)
-                and place_of(name, channels) is None
-            ):
-                raise features.unbound(self.system, name, f"the image's channels are {listed(channels)}")
-        return features.on_planes(self.system.vocabulary, feature, image)
+                return features.of_channel(name, Channel(image, None, stored))
+            if by_name and place_of(name, channels) is None:
+                if features.plain(feature) == features.plain(CHANNEL + name):
+                    raise features.unbound(self.system, name, f"the image's channels are {listed(channels)}")
+            elif by_name and channels != RGB:
+                return features.of_channel(name, Channel(image, name, stored))
+        return features.on_planes(self.system.vocabulary, feature, image, stored)
 
     def _responses(self, system: FuzzySystem, bound: Sequence[Bound]) -> list[Response]:
         return [Response(system, bound, self.output or system.outputs[0].name, self.levels)]
@@ -188,9 +194,12 @@ class PixelRules(Tileable):
         compiled: dict[Hashable, PlaneRules] = {}
 
         def bind(layouts: Layouts) -> PlaneRules:
-            pairs = zip(self.system.input_names, self.binding.features, strict=True)
             try:
-                bound = [self._feature_for(name, feature, layouts) for name, feature in pairs]
+                given = [variable for variable in self._circular_system.inputs if variable.value is None]
+                bound = [
+                    self._feature_for(*pair, layouts)
+                    for pair in zip(given, self.binding.features, strict=True)
+                ]
                 # Most layouts bind alike, and so share their programs and what those remember.
                 if (key := tuple((feature.name, feature.channel) for feature in bound)) not in compiled:
                     compiled[key] = PlaneRules(self._responses(self._circular_system, bound), fitting)
@@ -201,7 +210,8 @@ class PixelRules(Tileable):
         return lru_cache(8)(bind)
 
     def _for_images(self, images: Sequence[Image]) -> PlaneRules:
-        return self.on_planes(tuple(map(channel_names, images)))
+        """For images from ``as_read``."""
+        return self.on_planes(tuple(map(Layout.of, images)))
 
     def merge(self, first: Statistics, second: Statistics) -> Statistics:
         return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
@@ -210,10 +220,10 @@ class PixelRules(Tileable):
         self, rules: PlaneRules, images: Sequence[Image], x: int, y: int, statistics: Statistics | None = None
     ) -> PixelExplanation:
         check_pixel(images[0], x, y)
-        channels = rules.read(images := as_read(images), 1)
+        channels = rules.read(images, 1)
         if self._adapts and statistics is None:
             statistics = rules.extremes(channels, 0, len(images[0]))
-        return explained(rules.responses[0], rules.values_at(channels, x, y), rules.spans(images, statistics))
+        return explained(rules.responses[0], rules.values_at(channels, x, y), rules.spans(statistics))
 
 
 def check_pixel(image: Image, x: int, y: int) -> None:
@@ -228,7 +238,7 @@ def explained(response: Response, values: Sequence[float], spans: Sequence[Span]
     for n, (variable, feature, (bottom, width, low)) in enumerate(
         zip(response.inputs, response.features, spans, strict=True)
     ):
-        row[variable.name] = float(response.position(n, values[n] - bottom, width))
+        row[variable.name] = float(response.input_at(n, values[n], spans[n]))
         readings[variable.name] = FeatureValue(feature.name, values[n], float(bottom + width), float(bottom))
         if not (feature.signed or feature.fits_least):
             lows[variable.name] = response.position(n, low)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.contracts.tileable import Statistics
-from sfumato.detection.response import Response
+from sfumato.detection.response import Response, Span
 from sfumato.detection.smoothing import Smoothing
 from sfumato.errors import InputError, UsageError
 from sfumato.formulas.formula import Formula, Value, substitute, uniform
@@ -35,13 +35,31 @@ _LARGE_IMAGE = 500_000
 BLACK_TO_WHITE = ((0, 1), (0, 100), (0, 255))
 
 
-class Span(NamedTuple):
-    """The values of a feature that are spread over its input's range."""
+class Layout(NamedTuple):
+    """What binding must know of an image."""
 
-    bottom: Value
-    width: Value
-    low: Value = 0.0
-    """The share of the width for which ``low`` stands in the input's terms."""
+    channels: tuple[str, ...]
+    in_bytes: bool
+    own_units: bool = False
+    """Whether it holds floats outside 0..1."""
+    reaches_255: bool = False
+
+    @classmethod
+    def of(cls, image: Image) -> "Layout":
+        """Of an image from ``as_read``."""
+        corner = _corner(image)
+        return cls(
+            channel_names(image), image.itemsize == 1, has_own_units(corner), levels_of(corner).white >= 255
+        )
+
+    def has_numbers_of(self, variable: Input) -> bool:
+        """Whether an input's range is in the image's own numbers, and not from its black to its white."""
+        if self.in_bytes:
+            return False
+        if variable.period or variable.range == (0, 100):
+            return self.own_units
+        # Floats that reach 255 are a picture's levels, and those a little past 1 are measurements.
+        return variable.range not in BLACK_TO_WHITE or (self.own_units and not self.reaches_255)
 
 
 class Fitting(NamedTuple):
@@ -68,7 +86,7 @@ class PlaneRules:
             start, end = variable.range
             # Such a range is for shares, or for bytes with an offset.
             is_scaled = end - start <= 2 or (start >= 0 and end > feature.full)
-            if feature.scale == "own" and is_scaled and not fitting.adapt:
+            if feature.scale == "own" and is_scaled and not feature.channel:
                 raise UsageError(
                     f"{feature.name} keeps its own units, about {-feature.full:g} to {feature.full:g}, so "
                     f"{variable.name!r} cannot have the range {start:g} to {end:g}; write its terms in those"
@@ -76,16 +94,17 @@ class PlaneRules:
 
     def read(self, images: Sequence[Image], threads: int) -> Channels:
         """The channels that the features need, of images from ``as_read``."""
-        return {
-            channel: self._samples(images[channel.image], channel.key, threads) for channel in self.channels
-        }
+        return {channel: self._samples(images[channel.image], channel, threads) for channel in self.channels}
 
-    def _samples(self, image: Image, key: str | int | None, threads: int) -> Samples:
+    def _samples(self, image: Image, channel: Channel, threads: int) -> Samples:
+        key = channel.key
         place = _place_in(channel_names(image), key) if image.ndim == 3 or key is not None else 0
         plane = np.atleast_3d(np.asarray(to_grey(image) if place is None else image))[..., place or 0]
-        black, white = levels_of(_corner(image))
         if self._blur.radius:
             plane = self._blur.of_plane(plane, threads)
+        if channel.stored:
+            return Samples(plane, SIGNED_ZERO if facts_of(image).signed else 0)
+        black, white = levels_of(_corner(image))
         return Samples(plane, black, 255 / (white - black))
 
     def extremes(self, channels: Channels, top: int, bottom: int, threads: int = 1) -> Statistics:
@@ -104,26 +123,17 @@ class PlaneRules:
         ((band, row, _),) = bands(channels, self._reach, y, y + 1)
         return [float(program.values(band, row)[0, x]) for program in self._feature_programs]
 
-    def spans(self, images: Sequence[Image], statistics: Statistics | None) -> list[Span]:
+    def spans(self, statistics: Statistics | None) -> list[Span]:
         """``statistics`` are from ``extremes``, and are needed only to adapt."""
         if statistics is None:
-            return [self._fixed(index, images) for index in range(len(self.features))]
+            return list(map(self._fixed, range(len(self.features))))
         return [self._adapted(index, *ends) for index, ends in enumerate(statistics.T)]
 
-    def _fixed(self, index: int, images: Sequence[Image]) -> Span:
-        feature, variable = self.features[index], self._inputs[index]
-        start, end = variable.range
+    def _fixed(self, index: int) -> Span:
+        feature, (start, end) = self.features[index], self._inputs[index].range
         if feature.scale == "own":
             return Span(start, end - start)
-        image = _corner(images[feature.channel.image]) if feature.channel else None
-        if image is None or not _is_in_numbers_of(image, variable):
-            return Span(0.0, feature.full * (1 if feature.scale == "angle" else self.fitting.contrast))
-        black, white = levels_of(image)
-        gain = 255 / (white - black)
-        if feature.signed:
-            return Span(0.0, (end - start) / 2 * gain)
-        zero = black - SIGNED_ZERO * facts_of(image).signed if feature.tonal else 0
-        return Span((start - zero) * gain, (end - start) * gain)
+        return Span(0.0, feature.full * (1 if feature.scale == "angle" else self.fitting.contrast))
 
     def _adapted(self, index: int, least: Value, most: Value) -> Span:
         feature = self.features[index]
@@ -134,9 +144,8 @@ class PlaneRules:
             high = np.maximum(np.maximum(most, -least), narrowest)
             return Span(0.0, high, np.maximum(least, 0) / high)
         # A span that is too narrow grows so that a blank image keeps its place in the range.
-        start = -feature.full if feature.scale == "own" else 0.0
         width = np.maximum(most - least, narrowest)
-        below = np.clip((least - start) / np.maximum(feature.full - start - (most - least), narrowest), 0, 1)
+        below = np.clip(least / np.maximum(feature.full - (most - least), narrowest), 0, 1)
         return Span(least - (width - (most - least)) * below, width)
 
     def fill(
@@ -164,7 +173,7 @@ class PlaneRules:
     def _formula(self, response: Response, spans: Sequence[Span]) -> Formula:
         inputs: dict[Hashable, Value] = {}
         for index, (feature, span) in enumerate(zip(self.features, spans, strict=True)):
-            inputs[index] = response.position(index, feature.formula - span.bottom, span.width)
+            inputs[index] = response.input_at(index, feature.formula, span)
             inputs["low", index] = span.low
         return substitute([response.adaptive if self.fitting.adapt else response.of_inputs], inputs)[0]
 
@@ -192,7 +201,7 @@ class PlaneRules:
             OnnxPlanes(graph, {c: self._blur.to_onnx(graph, t, whole[c.image]) for c, t in channels.items()})
             for channels in passes
         ]
-        spans = self.spans([np.zeros((1, 1), np.uint8 if one else np.float32) for one in whole], None)
+        spans = self.spans(None)
         extremes: dict[Hashable, str] = {}
         for index, feature in enumerate(self.features if self.fitting.adapt else ()):
             values = graph.op("Concat", *(some.emit(feature.formula, np.float32) for some in planes), axis=1)
@@ -243,18 +252,9 @@ def _place_in(names: Sequence[str], key: str | int | None) -> int | None:
     return chosen_channels(names, key)[0][0]
 
 
-def _is_in_numbers_of(image: Image, variable: Input) -> bool:
-    """Whether an input's range is in the image's own numbers, rather than from its black to its white."""
-    if image.dtype == np.uint8:
-        return False
-    if variable.period or variable.range == (0, 100):
-        return has_own_units(image)
-    # Floats that reach 255 are a picture's levels, and those a little past 1 are measurements.
-    return variable.range not in BLACK_TO_WHITE or (has_own_units(image) and levels_of(image).white < 255)
-
-
-def onnx_channel(graph: "OnnxGraph", image: "OnnxImage", names: Sequence[str], key: str | int | None) -> str:
-    """float32 ``[N, H, W]`` in 0..255."""
+def onnx_channel(graph: "OnnxGraph", image: "OnnxImage", names: Sequence[str], channel: Channel) -> str:
+    """float32 ``[N, H, W]``."""
+    key = channel.key
     try:
         place = _place_in(names, key)
     except InputError:
@@ -265,4 +265,4 @@ def onnx_channel(graph: "OnnxGraph", image: "OnnxImage", names: Sequence[str], k
         plane = graph.grey(image.rgb(graph))
     else:
         plane = graph.op("MatMul", image.tensor, np.array(GREY_WEIGHTS, np.float32) / 65536)
-    return plane if image.eight_bit else graph.op("Mul", plane, np.float32(255))
+    return plane if image.eight_bit or channel.stored else graph.op("Mul", plane, np.float32(255))

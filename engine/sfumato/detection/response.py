@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from sfumato.fuzzy.parts import Output
 from sfumato.fuzzy.system import FuzzySystem
 
 MAX_CLASS = 255
+
+
+class Span(NamedTuple):
+    """The values of a feature that are spread over its input's range."""
+
+    bottom: Value
+    width: Value
+    low: Value = 0.0
+    """The share of the width for which ``low`` stands in the input's terms."""
 
 
 class Response:
@@ -56,6 +65,12 @@ class Response:
         start, end = self.inputs[index].range
         zero = (start + end) / 2 if self.features[index].signed else start
         return np.clip(value * (end - zero) / high + zero, start, end)
+
+    def input_at(self, index: int, value: Value, span: Span) -> Value:
+        """A feature in its own units is not scaled there and back, which could move it across a corner."""
+        if self.features[index].scale == "own":
+            return np.clip(value, *self.inputs[index].range)
+        return self.position(index, value - span.bottom, span.width)
 
     def _output(self, lows: bool) -> Value:
         given = {v.name: varying(i) for i, v in enumerate(self.inputs)}

@@ -34,6 +34,8 @@ class Channel:
     image: int
     key: str | int | None
     """A name or a number. None is the image in grey."""
+    stored: bool = False
+    """Whether it is read in the file's own numbers instead."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,26 +60,30 @@ def of_channel(name: str, channel: Channel) -> Bound:
     return Bound(name, varying(channel), channel=channel)
 
 
-def on_planes(vocabulary: Vocabulary, name: str, image: int = 0) -> Bound:
+def on_planes(vocabulary: Vocabulary, name: str, image: int = 0, stored: bool = False) -> Bound:
     """A feature by name, such as ``hue``, ``channel_2``, ``mean_15x15`` or ``sobel_x_of_saturation``."""
     if normal(name) in vocabulary.features:
         outer, inner = name, ""
     elif name.startswith(CHANNEL):
         key = name.removeprefix(CHANNEL)
-        return of_channel(name, Channel(image, int(key) if key.isdecimal() else key))
+        return of_channel(name, Channel(image, int(key) if key.isdecimal() else key, stored))
     else:
         outer, _, inner = name.partition("_of_")
     feature, size = _find(vocabulary, outer, bool(inner))
     if feature.reads == "channels":
         if inner:
             raise DefinitionError(f"{outer} is a colour of the image, so it cannot be taken of {inner}")
-        formula = feature.formula(lambda key: varying(Channel(image, key)))
+        formula = feature.formula(lambda key: varying(Channel(image, key, stored)))
         channel = formula.detail if formula.operation == "varying" else None
         signed = feature.signed and feature.scale == "share"
         return Bound(name, formula, feature.full, signed, feature.scale, channel=channel)
     if inner and not is_feature(vocabulary, inner):
         inner = CHANNEL + inner
-    source = on_planes(vocabulary, inner, image) if inner else of_channel(name, Channel(image, None))
+    source = (
+        on_planes(vocabulary, inner, image, stored)
+        if inner
+        else of_channel(name, Channel(image, None, stored))
+    )
     if source.scale == "angle":
         raise DefinitionError(f"{inner} goes round, so it has no {outer}; set smoothing to blur the colours")
     if feature.reads == "neighbours":

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import skimage.color
+import tifffile
 from scipy import ndimage
 from skimage import data as photographs
 
@@ -323,3 +324,14 @@ def test_a_plugin_can_add_features_of_channels_and_windows():
     for name, share in (("warmth", (RED - BLUE + 1) / 2), ("peak_5x5_of_red", RED - window(np.min, RED, 5))):
         found = engine.detect(PHOTO, identity(), features=name, levels=(0, 1))
         np.testing.assert_allclose(found, share, atol=2e-5)
+
+
+def test_a_stored_number_falls_on_its_own_side_of_a_corner(tmp_path):
+    numbers = np.arange(-1000, 3000, dtype=np.int16).reshape(40, 100)
+    tifffile.imwrite(tmp_path / "scan.tif", numbers)
+    for corner in (-777, 0, 41, 1234, 2999):
+        system = on_hue(f"singleton({corner})", (-1024, 3071), name="grey")
+        for image in (sfumato.read_image(tmp_path / "scan.tif"), numbers.astype(np.float32)):
+            np.testing.assert_array_equal(sfumato.detect(image, system), numbers == corner)
+    explanation = sfumato.default_engine().detector(system).explain(image, x=1, y=0)
+    assert "grey: grey = -999 in -1024 to 3071" in str(explanation)
