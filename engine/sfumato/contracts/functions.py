@@ -18,7 +18,7 @@ from sfumato.contracts.component import plain_value
 from sfumato.contracts.signatures import _EXTRAS
 from sfumato.contracts.step import ImageStep, InputPath, RowStep, Step
 from sfumato.errors import InputError, PluginError, UsageError
-from sfumato.images.arrays import as_result
+from sfumato.images.arrays import Image, as_result
 from sfumato.tables import Result, Table
 
 _INPUTS = ("Image", "Images", "Table", "DataFrame", "Result")
@@ -75,11 +75,11 @@ class Function(NamedTuple):
         if result is None:
             raise TypeError("it gave None; does it lack a return?")
         if gives == "Image":
-            return as_result(result)
+            return _image(result)
         if gives in ("dict", "named images", "named tables"):
             result = _by_name(result)
         if gives == "named images":
-            return {name: as_result(image) for name, image in result.items()}
+            return {name: _image(image) for name, image in result.items()}
         if gives == "named tables":
             return Result(tables={name: _table(table) for name, table in result.items()})
         if gives in ("list", "Table", "DataFrame"):
@@ -110,6 +110,14 @@ def _as_input(value: Any, kind: str) -> Any:
     if kind == "Image":
         return value.copy()  # Other steps share the image, and this one may write into it.
     return value.to_pandas() if kind == "DataFrame" else value
+
+
+def _image(result: Any) -> Image:
+    try:
+        return as_result(result)
+    except InputError as error:
+        cause = str(error).partition(";")[0]  # The rest is advice for the owner of a file.
+        raise TypeError(f"{cause}; return uint8, uint16, floats or sfumato.images.as_labels(...)") from None
 
 
 def _by_name(result: Any) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Script:
         texts = [(module, source.text) for module, source in sources.items()]
         self.digest = hashlib.sha256(repr(texts).encode()).hexdigest()
         self._prefix = MODULE_PREFIX + hashlib.sha256(os.fsencode(sources[self._main].path)).hexdigest()[:12]
-        self._modules: dict[str, ModuleType] = {}
+        self.modules: dict[str, ModuleType] = {}
         self._plugins: dict[str, type] = {}
         self._turn = threading.RLock()
 
@@ -123,17 +123,17 @@ class Script:
         with self._turn:
             above, _, last = name.rpartition(".")
             parent = self._module(above) if above else None
-            if name in self._modules:
-                return self._modules[name]
+            if name in self.modules:
+                return self.modules[name]
             source, module = self.sources[name], ModuleType(f"{self._prefix}.{name}")
             # Dataclasses and annotations in quotes look their module up by its name.
-            self._modules[name] = sys.modules[module.__name__] = module
+            self.modules[name] = sys.modules[module.__name__] = module
             module.__file__, module.__package__ = source.path, source.package(name)
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             try:
                 exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
             except BaseException:
-                del self._modules[name]
+                del self.modules[name]
                 raise
             if parent:
                 setattr(parent, last, module)

@@ -1,18 +1,19 @@
 """Running jobs on Dask distributed. Workers read and write shared storage; only small records travel."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from sfumato.contracts.signatures import signature_of
 from sfumato.errors import InputError, SfumatoError
 from sfumato.execution.accounts import Accounts, StepFailure
 from sfumato.execution.backends import Fulfilled
 from sfumato.execution.pictures import Workplace
-from sfumato.execution.shipping import Shipped, shipped
+from sfumato.execution.shipping import Shipped, send_files_by_value, shipped
 from sfumato.execution.sinks import Request, fulfil
 from sfumato.execution.whole import Call, Reply, perform
 from sfumato.extras import require
@@ -77,9 +78,12 @@ class Cluster:
     def __init__(self, client: Any, per_machine: int) -> None:
         self._client, self._per_machine = client, per_machine
 
-    def check(self, plugins: Iterable[type], cache: Path) -> None:
+    def check(self, plugins: Collection[type], cache: Path) -> None:
         """Find out before any work whether the workers have the plugins and see the cache."""
-        classes = list(map(shipped, plugins))
+        readers = {plugin for plugin in plugins if signature_of(plugin).role == "selection"}
+        for reader in readers:  # Those run here, and only their files travel.
+            send_files_by_value(reader)
+        classes = [shipped(plugin) for plugin in plugins if plugin not in readers]
         (probe := cache / "work" / temporary_name()).touch()
         try:
             answers = self._client.run(_inspect_worker, classes, probe, on_error="return")

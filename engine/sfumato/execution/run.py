@@ -159,6 +159,8 @@ class Run:
             if state == "done" and tasks[0].signature.gives == "images":
                 if computed:
                     state = "to run" if executor.dry else "done"
+                elif any(failed[task.label] for task in tasks) and tasks[0].signature.role == "image":
+                    state = "failed"
                 elif tasks[0].signature.role == "image":
                     state = "cached" if step in needed else "unused"
             sizes = [

@@ -10,6 +10,8 @@ import threading
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import cloudpickle  # type: ignore[import-untyped]
+
 from sfumato.cache.code import class_digest, is_installed, loose_modules
 from sfumato.contracts.functions import Function, class_of, function_of, place_of
 from sfumato.contracts.scripts import Origin, origin_of
@@ -59,10 +61,16 @@ def shipped(plugin: type) -> Shipped:
     return Shipped(name, class_digest(plugin))
 
 
+def send_files_by_value(reader: type) -> None:
+    """No worker can import a subclass of ``ImageFile`` from a Python file that a graph names."""
+    if origin := origin_of(reader):
+        with _PICKLING:
+            for module in origin.script.modules.values():
+                cloudpickle.register_pickle_by_value(module)
+
+
 def _by_value(own: Function) -> bytes:
     """With the helpers that it calls, of which a worker may have none or an older text."""
-    import cloudpickle  # type: ignore[import-untyped]
-
     with _PICKLING:
         listed = cloudpickle.list_registry_pickle_by_value()
         modules = [module for module in loose_modules() if module.__name__ not in listed]

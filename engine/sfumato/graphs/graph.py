@@ -157,9 +157,7 @@ class Graph:
                 from sfumato.execution.cluster import Cluster, client_of
 
                 backend = cluster = Cluster(stack.enter_context(client_of(scheduler)), per_machine)
-                cluster.check(
-                    {task.plugin for task in tasks if task.signature.role != "selection"}, store.root
-                )
+                cluster.check({task.plugin for task in tasks}, store.root)
             options: dict[str, Any] = {
                 "dry": dry_run,
                 "publishes": publish,

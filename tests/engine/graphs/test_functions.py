@@ -363,6 +363,21 @@ def test_workers_run_a_file_that_they_cannot_import(shop, client):
         assert (table["level"], os.getpid() in table["pid"]) == ([5 * gain] * 2, False)
 
 
+def test_workers_read_the_format_of_a_files_own_reader(shop, client):
+    Path("mine.py").write_text(
+        "import numpy as np, sfumato\n"
+        "class Digit(sfumato.ImageFile):\n"
+        "    def read(self, *limits): return np.full((2, 2), int(self.path.read_text()), np.uint8)\n"
+        "def digits() -> sfumato.Images: return sfumato.Images.of([Digit(HERE, None, 'a')])\n"
+        "HERE = __file__.replace('mine.py', 'digit')\n"
+    )
+    for digit in (4, 5):
+        Path("digit").write_text(str(digit))
+        graph = sfumato.Graph()
+        graph.add("means", "metrics", graph.add("digits", "mine.py:digits"))
+        assert graph.run(scheduler=client).metric("means", "mean") == pytest.approx(digit / 255)
+
+
 def test_workers_run_a_programs_functions_with_their_outputs(shop, client):
     def parts(image: Image) -> dict[str, Image]:
         return {"same": image, "more": add(image, offset)}
