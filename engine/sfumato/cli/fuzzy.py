@@ -84,8 +84,11 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
     if output:
         table.save(output)
         print_written(output, as_json, rows=len(table))
+    elif as_json and source:
+        table.write_json(sys.stdout)
+        click.echo()
     elif as_json:
-        print_json(table.rows if source else results)
+        print_json(results)
     elif source:
         table.write_csv(sys.stdout)
     else:

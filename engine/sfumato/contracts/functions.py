@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from sfumato.contracts.component import plain_value
-from sfumato.contracts.signatures import _EXTRAS
+from sfumato.contracts.signatures import EXTRAS
 from sfumato.contracts.step import ImageStep, InputPath, RowStep, Step
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image, as_result
@@ -171,7 +171,7 @@ def _described(function: Callable[..., Any]) -> Function:
             f"it cannot give {inspect.formatannotation(hints['return'])}; return an Image, "
             "a dict[str, Image], a number, a dict, a list of dicts or a Table"
         )
-    offered = _EXTRAS[method] - {"statistics"}
+    offered = EXTRAS[method] - {"statistics"}
     extras = tuple(
         name for name, one in arguments.items() if one.kind == one.KEYWORD_ONLY and name in offered
     )

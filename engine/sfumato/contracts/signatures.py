@@ -13,7 +13,7 @@ Role = Literal["image", "row", "writer", "selection", "whole"]
 """A selection is a whole-data-set step that gives images: a reader or a split."""
 
 _CARRIED = {"Images": "images", "Table": "a table", "Result": "a result"}
-_EXTRAS = {
+EXTRAS = {
     "apply": {"threads", "name", "statistics", "missing_pixels"},
     "row": {"threads", "name"},
     "run": {"folder", "outputs", "threads", "cache"},
@@ -54,9 +54,9 @@ def signature_of(plugin: type) -> Signature:
         raise PluginError(f"{plugin.__name__} must define {name}(self, ...)")
     signature = inspect.signature(method)
     arguments = [a for a in list(signature.parameters.values())[1:] if a.kind != a.VAR_KEYWORD]
-    extras = frozenset(a.name for a in arguments if a.kind == a.KEYWORD_ONLY or a.name in _EXTRAS[name])
-    if strange := extras - _EXTRAS[name]:
-        offered = ", ".join(sorted(_EXTRAS[name]))
+    extras = frozenset(a.name for a in arguments if a.kind == a.KEYWORD_ONLY or a.name in EXTRAS[name])
+    if strange := extras - EXTRAS[name]:
+        offered = ", ".join(sorted(EXTRAS[name]))
         raise PluginError(f"{plugin.__name__}.{name} asks for {min(strange)!r}; the extras are: {offered}")
     ports = tuple(
         Port(
@@ -91,7 +91,7 @@ def path_roles(plugin: type) -> dict[str, str]:
     import msgspec
 
     fields = msgspec.structs.fields(typing.cast(Any, plugin))
-    return {field.name: role for field in fields if (role := _path_role(field.type))}
+    return {field.encode_name: role for field in fields if (role := _path_role(field.type))}
 
 
 def _path_role(annotation: Any) -> str | None:

@@ -106,11 +106,11 @@ def test_a_version_vouches_for_the_rest_and_a_path_is_keyed_by_content(study):
     mine = """
 from pathlib import Path
 from sfumato import Image
-def halve(image: Image, gain: Path) -> Image:
-    return image * int(gain.read_text())
+def halve(image: Image, schema: Path) -> Image:
+    return image * int(schema.read_text())
 halve.version = "1"
 """
-    found = [study({"mine.py": mine, "g": gain}, params={"mine.gain": "study/g"}) for gain in "223"]
+    found = [study({"mine.py": mine, "g": gain}, params={"mine.schema": "study/g"}) for gain in "223"]
     assert found == [(14, "done"), (14, "cached"), (21, "done")]
 
 
