@@ -53,7 +53,8 @@ class Tileable(Component):
             raise InputError(
                 f"{type(self).__name__} takes brightness, not a label image; threshold makes a mask of that"
             )
-        image = with_levels(image, self.usual_levels)
+        if image.dtype != np.float32 or self.usual_levels:  # Floats come with their levels.
+            image = with_levels(image, self.usual_levels)
         if missing is not None and self.halo != 0:
             image = filled(image, missing)
         return full_range(image) if self.needs_full_range else image

@@ -20,7 +20,13 @@ def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
     >>> missing_pixels(sfumato.read_image("gap.tif")).tolist()
     [[False, True, False]]
     """
-    return holding(image, facts_of(image).no_data)
+    no_data = facts_of(image).no_data
+    if no_data is None:
+        return None
+    # A whole number may be one channel's true value, but our mark in floats never is.
+    in_channels = np.any if no_data == NO_DATA_IN_FLOATS else np.all
+    missing = np.asarray(in_channels(np.atleast_3d(np.asarray(image) == no_data), axis=2))
+    return missing if missing.any() else None
 
 
 def with_missing_pixels(floats: NDArray[np.float32], missing: NDArray[np.bool_]) -> NDArray[np.float32]:
@@ -30,15 +36,6 @@ def with_missing_pixels(floats: NDArray[np.float32], missing: NDArray[np.bool_])
     [[True, False]]
     """
     return emptied(redescribed(floats, no_data=NO_DATA_IN_FLOATS), missing)
-
-
-def holding(samples: NDArray[Any], value: float | None) -> NDArray[np.bool_] | None:
-    if value is None:
-        return None
-    with np.errstate(over="ignore"):
-        equal = np.isnan(samples) if np.isnan(value) else samples == value
-    missing = np.asarray(np.atleast_3d(equal).all(axis=2))
-    return missing if missing.any() else None
 
 
 def filled(image: NDArray[Any], missing: NDArray[np.bool_] | None) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from sfumato.images.arrays import Image, as_image, is_labels
 from sfumato.images.channels import channel_names, is_grey_or_colour, listed
 from sfumato.images.codecs.png import write_png
 from sfumato.images.facts import facts_of, stored_numbers
+from sfumato.images.finding import ImageFile
 from sfumato.images.formats import FORMAT_OF_SUFFIX, VIDEO_SUFFIXES
 from sfumato.images.levels import has_own_units, software_name
 from sfumato.images.naming import names_a_file
@@ -46,7 +47,13 @@ def write_image(
     writable_format(path, pixels.dtype)
     try:
         with replacing(path) as temporary, temporary.open("wb") as file:
-            encode_image(file, path.suffix, [pixels], len(pixels), SourceFile(like) if like else None)
+            source = SourceFile(like) if like else None
+            if path.name.lower().endswith((".ome.tif", ".ome.tiff")):
+                from sfumato.images.tiff_writing import encode_stack
+
+                encode_stack(file, [ImageFile(str(path), None, path.name)], [pixels], source)
+            else:
+                encode_image(file, path.suffix, [pixels], len(pixels), source)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

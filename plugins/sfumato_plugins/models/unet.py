@@ -113,14 +113,9 @@ class MobileNetUNet(CompactUNet):
             return self.stages(layers.Concatenate()([image] * 3)[..., :3])
         if image.shape[-1] == 3:
             return mobilenet_v2(image, self._pretrained(), stride=16, frozen=4)
-        if image.shape[-1] > 4:  # Any band may be the one that matters, so all get an encoder that learns.
-            own = encoded(image)
-            return {
-                stride: layers.Concatenate()([features, own[stride]])
-                for stride, features in self.stages(image[..., :3]).items()
-            }
-        # The encoder knows only RGB, so a fourth channel joins its features on the way to the decoder.
+        # The pretrained encoder knows only three channels. Any may matter, so all get one that learns.
+        own = encoded(image)
         return {
-            stride: layers.Concatenate()([features, layers.AveragePooling2D(stride)(image[..., 3:])])
+            stride: layers.Concatenate()([features, own[stride]])
             for stride, features in self.stages(image[..., :3]).items()
         }

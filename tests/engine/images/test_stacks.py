@@ -147,6 +147,40 @@ def test_names_and_pixel_size_are_written(unit):
         sfumato.write_image("a.png", sfumato.to_uint8(image))
 
 
+def test_a_name_can_ask_for_ome():
+    sfumato.write_image("a.ome.tif", with_channels(BANDS[..., :2], NAMES))
+    with tifffile.TiffFile("a.ome.tif") as tiff:
+        assert (tiff.is_ome, tiff.series[0].axes) == (True, "CYX")
+    np.testing.assert_array_equal(read_image("a.ome.tif", channel="GFP"), BANDS[..., 1])
+
+
+def test_colour_pictures_are_pages_even_on_an_axis_of_channels():
+    tifffile.imwrite("a.tif", pages := np.full((3, 8, 9, 3), (1, 2, 3), np.uint8), imagej=True)
+    images = [image for _, image in Images.find("a.tif")]
+    np.testing.assert_array_equal(images, pages)
+    assert channel_names(images[0]) == ("red", "green", "blue")
+
+
+@pytest.mark.parametrize("no_data", [np.nan, -9999])
+def test_a_gap_in_one_band_is_missing_and_costs_the_others_nothing(no_data):
+    bands = BANDS.copy()
+    bands[3, 4, 1] = no_data
+    tifffile.imwrite("a.tif", bands, photometric=1, planarconfig=1, extratags=[(42113, "s", 0, str(no_data))])
+    assert np.argwhere(sfumato.missing_pixels(read_image("a.tif"))).tolist() == [[3, 4]]
+    assert sfumato.missing_pixels(read_image("a.tif", channel=0)) is None
+    assert run({"path": "a.tif"}, path="out.tif").ok
+    bands[3, 4, 1] = np.nan
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), bands)
+
+
+def test_the_frames_of_a_video_have_times_and_can_be_projected():
+    frames = np.multiply.outer([40, 200, 90], np.ones((16, 16))).astype(np.uint8)
+    tifffile.imwrite("frames.tif", frames, photometric=1)
+    assert run({"path": "frames.tif"}, path="clip.mp4", frame_rate=4).failures == []
+    assert run({"path": "clip.mp4"}, "metrics").table("metrics")["time"] == [0, 0.25, 0.5]
+    np.testing.assert_allclose(Images.find("clip.mp4", project="mean", over="time")[0], 110, atol=2)
+
+
 def test_a_screens_resolution_is_no_pixel_size():
     tifffile.imwrite("a.tif", CELLS[0, 0, 0], resolution=(72, 72), resolutionunit="inch")
     assert pixel_size_of(read_image("a.tif")) is None

@@ -31,7 +31,7 @@ from sfumato.images.facts import PixelSize, redescribed
 from sfumato.images.formats import version_of
 from sfumato.images.levels import FULL, LABELS_SOFTWARE, Levels, as_claimed, has_own_units, levels_in
 from sfumato.images.limits import check_size
-from sfumato.images.no_data import NO_DATA_IN_FLOATS, holding
+from sfumato.images.no_data import NO_DATA_IN_FLOATS
 from sfumato.images.ranges import scaled, stretched
 
 _COLOUR_CHANNELS = {
@@ -304,11 +304,12 @@ def _of_bands(
 
 def _measured(page: Any, samples: NDArray[Any], value_range: ValueRange | None, keeps_numbers: bool) -> Image:
     """``_colour``, with our own mark in floats in place of the file's no-data value."""
-    in_floats = _no_data_as_read(page, value_range) == NO_DATA_IN_FLOATS
-    missing = holding(samples, _no_data(page)) if in_floats else None
-    if missing is None:
+    no_data = _no_data(page)
+    if no_data is None or _no_data_as_read(page, value_range) != NO_DATA_IN_FLOATS:
         return _colour(page, samples, value_range, keeps_numbers)
-    samples = np.where(missing[..., np.newaxis], value_range[0] if value_range else 0, samples)
+    with np.errstate(over="ignore"):
+        missing = np.isnan(samples) if np.isnan(no_data) else samples == no_data
+    samples = np.where(missing, value_range[0] if value_range else 0, samples)
     colour = _colour(page, samples, value_range, keeps_numbers)
     colour[missing] = NO_DATA_IN_FLOATS
     return colour

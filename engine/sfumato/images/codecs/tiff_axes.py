@@ -57,9 +57,11 @@ def _planes_of_series(tiff: Any, series: Any, number: int, place: Columns) -> li
     axes, shape = series.axes[:outer], series.shape[:outer]
     if outer < 0 or math.prod(shape) != len(series):
         return []
+    if series.keyframe.samplesperpixel > 1:  # Colour pictures are planes, whatever their axis is called.
+        axes = axes.replace("C", "Q")
     if "C" not in axes:  # A directory holds every channel.
         names = names if len(names) == series.keyframe.samplesperpixel else ()
-        names = names if "C" in sizes or names != numbered(1) else ()
+        names = names if "C" in series.axes[outer:] or names != numbered(len(names)) else ()
     found: dict[Columns, dict[int, int]] = defaultdict(dict)
     for indices, page in zip(np.ndindex(shape), series, strict=True):
         if page is not None:  # Or else it lies in another file.
