@@ -91,6 +91,15 @@ def test_a_study_gives_the_local_results(shop, address):
     assert shop.log() == []
 
 
+def test_rules_on_several_images_give_the_local_results(shop, address):
+    graph = shop.graph()
+    feeds = graph.add("better", "enhance-contrast", "images"), graph.add("edges", "sobel", "images")
+    graph.add("scores", "metrics", graph.add("both", "fuzzy-sobel-rules", *feeds))
+    remote, local = graph.run(scheduler=address), graph.run(cache=False)
+    assert remote.ok
+    assert remote.table("scores") == local.table("scores")
+
+
 def test_a_worker_is_killed_half_way_through_a_file(shop, address, graph):
     Path("kill").touch()
     run = graph.run(scheduler=address)
