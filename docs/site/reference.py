@@ -23,6 +23,7 @@ from sfumato.registry.entry import Entry
 # Each public name is shown under the topic of the module that defines it.
 _TOPICS = {
     "Detecting and filtering": ["engine", "images"],
+    "Objects": ["objects"],
     "Fuzzy systems": ["fuzzy", "blocks"],
     "Graphs": ["graphs", "execution", "reports", "tables", "spreadsheets"],
     "Training": ["datasets", "training", "filter_search", "fusion"],

@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import evaluation as evaluation
 from . import images as images
 from . import layers as layers
+from . import objects as objects
 from . import training as training
 from .blocks.cognitive_map import CognitiveMap as CognitiveMap
 from .blocks.fused_maps import fused_maps as fused_maps
@@ -96,6 +97,8 @@ from .images.sheets import thumbnail as thumbnail
 from .images.writing import write_image as write_image
 from .kit.checks.running import check_plugin as check_plugin
 from .kit.checks.running import parametrize_with_checks as parametrize_with_checks
+from .objects.finding import find_objects as find_objects
+from .objects.measuring import measure_objects as measure_objects
 from .optimization.detectors import tune_detector as tune_detector
 from .optimization.log import read_search_log as read_search_log
 from .optimization.minimize import minimize as minimize

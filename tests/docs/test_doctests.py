@@ -18,7 +18,7 @@ MODULES = sorted(
 )
 PUBLIC = [
     "sfumato",
-    *(f"sfumato.{name}" for name in ("datasets", "evaluation", "images", "layers", "training")),
+    *(f"sfumato.{name}" for name in ("datasets", "evaluation", "images", "layers", "objects", "training")),
 ]
 
 

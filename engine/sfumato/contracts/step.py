@@ -106,6 +106,13 @@ class ImageStep(Step, Tileable):
         """
         raise PluginError(f"{type(self).__name__} must define apply(self, image)")
 
+    def apply_in_bands(self, *images: Any) -> Iterable[Image] | None:
+        """For a step with no fixed halo: the result for large images, which come as ``images.Banded``.
+
+        It gives bands of rows from the top, which equal what ``apply`` would give; or None to be run whole.
+        """
+        return None
+
     def window(self, width: int, height: int) -> tuple[int, int, int, int, int, int] | None:
         """The left, top, width and height of what its result shows of such an image, and the result's size.
 
@@ -156,6 +163,10 @@ class RowStep(Step):
         Extras: ``threads`` and ``name``.
         """
         raise PluginError(f"{type(self).__name__} must define row(self, image)")
+
+    def row_in_bands(self, *images: Any) -> "Row | list[Row] | Table | None":
+        """The same for large images, which come as ``images.Banded``; or None to be given them whole."""
+        return None
 
 
 class Writer(Step):

@@ -19,6 +19,7 @@ import numpy as np
 from sfumato.cache.digests import key_of, stamp_of, stamp_of_version
 from sfumato.cache.index import Index, in_batches
 from sfumato.cache.results import encoded, load_table, packed
+from sfumato.contracts.step import RowStep
 from sfumato.errors import PluginError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.images import Images, joint_key
@@ -86,12 +87,13 @@ def fulfil(
     answers, accounts = [], Accounts()
     for requests in images:
         evaluation = Evaluation((picture for request in requests for picture in request.pictures), workplace)
+        tiling = Tiling(evaluation)
         for request in requests:
             try:
                 answers.append(
-                    _row(request, evaluation)
+                    _row(request, evaluation, tiling)
                     if request.target is None
-                    else _file(request, evaluation, recorder)
+                    else _file(request, evaluation, tiling, recorder)
                 )
             except Exception as error:  # A step is anyone's code.
                 if _is_read_only(error, request.target):
@@ -108,11 +110,17 @@ def _is_read_only(error: Exception, target: str | None) -> bool:
     return error.errno in (errno.EACCES, errno.EROFS) and not os.access(Path(target).parent, os.W_OK)
 
 
-def _row(request: Request, evaluation: Evaluation) -> Answer:
-    stage, images = request.stage, list(map(evaluation.shared, request.pictures))
-    start = time.perf_counter()
-    extras = stage.extras(name=request.pictures[0].file.relative, threads=evaluation.workplace.threads)
-    value = stored_rows(stage.component, stage.component.row(*images, **extras))
+def _row(request: Request, evaluation: Evaluation, tiling: Tiling) -> Answer:
+    stage, step, rows = request.stage, request.stage.component, None
+    if type(step).row_in_bands is not RowStep.row_in_bands and tiling.is_large(request.pictures[0]):
+        banded, start = list(map(tiling.banded, request.pictures)), time.perf_counter()
+        rows = step.row_in_bands(*banded)
+        tiling.save_previews()
+    if rows is None:
+        images, start = list(map(evaluation.shared, request.pictures)), time.perf_counter()
+        extras = stage.extras(name=request.pictures[0].file.relative, threads=evaluation.workplace.threads)
+        rows = step.row(*images, **extras)
+    value = stored_rows(step, rows)
     evaluation.accounts.count(stage.label, time.perf_counter() - start)
     return Answer(request.sink, request.position, request.key, value)
 
@@ -130,10 +138,10 @@ def stored_rows(step: Any, rows: Any) -> bytes:
     return packed(rows)
 
 
-def _file(request: Request, evaluation: Evaluation, recorder: Recorder) -> Answer:
+def _file(request: Request, evaluation: Evaluation, tiling: Tiling, recorder: Recorder) -> Answer:
     accounts = evaluation.accounts
     assert request.target
-    write = _writing(request, evaluation)
+    write = _writing(request, evaluation, tiling)
     start = time.perf_counter() - sum(accounts.seconds.values())
     with replacing(Path(request.target)) as temporary:
         with io.BufferedWriter(summed := SummedFile(str(temporary), "w")) as file:
@@ -146,14 +154,13 @@ def _file(request: Request, evaluation: Evaluation, recorder: Recorder) -> Answe
     return Answer(request.sink, request.position, request.key, mark, replaced)
 
 
-def _writing(request: Request, evaluation: Evaluation) -> Callable[[BinaryIO], None]:
+def _writing(request: Request, evaluation: Evaluation, tiling: Tiling) -> Callable[[BinaryIO], None]:
     (picture,), writer, workplace = request.pictures, request.stage.component, evaluation.workplace
     source = picture.source_file()
     if request.pages is not None:
         pages = request.pages.within(workplace, evaluation.accounts, request.stage.label)
         images = tracked(pages.every_image(), request.progress, picture.file.relative, "page", len(pages))
         return lambda file: writer.write_pages(source, file, pages.files, images)
-    tiling = Tiling(evaluation)
     if tiling.is_large(picture):
         bands, height = tiling.bands(picture), tiling.shape(picture)[0]
     else:

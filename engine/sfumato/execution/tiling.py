@@ -1,24 +1,45 @@
 """Computing a large image in bands of rows, each with its steps' halos and the whole image's statistics."""
 
 import time
-from collections.abc import Iterator
-from functools import reduce
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import partial, reduce
 
 import numpy as np
+from isal import isal_zlib
 
 from sfumato.contracts.detector import Statistics
+from sfumato.contracts.step import ImageStep
 from sfumato.errors import InputError, PluginError
 from sfumato.execution.accounts import PictureError
 from sfumato.execution.pictures import PREVIEW_SIDE, Evaluation, Picture, Reading
 from sfumato.execution.stage import Stage
 from sfumato.images.arrays import Image
+from sfumato.images.banded import Banded
 from sfumato.images.bands import Bands
-from sfumato.images.facts import Facts, described, facts_of
+from sfumato.images.facts import Facts, described, facts_of, pixel_size_of, with_pixel_size
 from sfumato.images.finding import ImageFile
 from sfumato.images.levels import Levels, decide_levels, settled
 from sfumato.threads import thread_count
 
 _BANDED_SUFFIXES = (".tif", ".tiff", ".btf", ".npy")
+
+
+class _Packed:
+    """The bands that a step gave from top to bottom, compressed, so that any rows can be asked for."""
+
+    def __init__(self, bands: Iterable[Image]) -> None:
+        self._tops, self._packed = [0], []
+        for band in bands:
+            self._row = band[:1].copy()
+            self._tops.append(self._tops[-1] + len(band))
+            self._packed.append(isal_zlib.compress(np.ascontiguousarray(band).data.cast("B"), 1))
+
+    def rows(self, top: int, bottom: int) -> Image:
+        first, last = bisect_right(self._tops, top) - 1, bisect_left(self._tops, bottom)
+        data = b"".join(map(isal_zlib.decompress, self._packed[first:last]))
+        rows = np.frombuffer(data, self._row.dtype).reshape(-1, *self._row.shape[1:])
+        return described(rows[top - self._tops[first] : bottom - self._tops[first]], facts_of(self._row))
 
 
 class Tiling:
@@ -27,6 +48,7 @@ class Tiling:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
         self._files: dict[bytes, Bands | None] = {}
+        self._streams: dict[bytes, _Packed | PictureError | None] = {}
         self._statistics: dict[bytes, Statistics | None] = {}
         self._with_missing_pixels: set[bytes] = set()
         self._levels: dict[bytes, tuple[Levels, bool]] = {}
@@ -37,7 +59,7 @@ class Tiling:
         return height * width > self._evaluation.workplace.tile_pixels
 
     def shape(self, picture: Picture) -> tuple[int, ...]:
-        if self._is_local(picture):
+        if self._is_local(picture) or self._streamed(picture):
             return self.shape(picture.inputs[0])
         file = self._file(picture)
         return file.shape if file and file.shape else self._evaluation.image(picture).shape[:2]
@@ -45,6 +67,12 @@ class Tiling:
     def bands(self, picture: Picture) -> Iterator[Image]:
         for top, bottom in self._spans(picture):
             yield self._rows(picture, top, bottom)
+        self.save_previews()
+
+    def banded(self, picture: Picture) -> Banded:
+        return Banded(self.shape(picture), partial(self._rows, picture))
+
+    def save_previews(self) -> None:
         for part, facts, lines in self._sketches.values():
             sketch = np.stack([lines[row] for row in sorted(lines)])
             self._evaluation.save_preview(part, described(sketch, facts))
@@ -62,6 +90,31 @@ class Tiling:
             and not self._has_missing_pixels(picture.inputs[0])
             and not (stored and stored.has_image(picture.key))
         )
+
+    def _streamed(self, picture: Picture) -> _Packed | None:
+        """The result of a step that goes through a large image in its own way."""
+        step = picture.maker.component if isinstance(picture.maker, Stage) else None
+        if not isinstance(step, ImageStep) or type(step).apply_in_bands is ImageStep.apply_in_bands:
+            return None
+        if picture.key not in self._streams:
+            try:
+                self._streams[picture.key] = self._stream(picture, step)
+            except Exception as error:  # A step is anyone's code.
+                self._streams[picture.key] = PictureError.of(error, picture.maker.label, picture.file)
+        if isinstance(stream := self._streams[picture.key], PictureError):
+            raise stream
+        return stream
+
+    def _stream(self, picture: Picture, step: ImageStep) -> _Packed | None:
+        if not self.is_large(picture.inputs[0]) or self._has_missing_pixels(picture):
+            return None
+        images, start = list(map(self.banded, picture.inputs)), time.perf_counter()
+        if (bands := step.apply_in_bands(*images)) is None:
+            return None
+        size = pixel_size_of(images[0][:1])
+        packed = _Packed(with_pixel_size(band, size) for band in bands)
+        self._count(picture, start)
+        return packed
 
     def _has_missing_pixels(self, picture: Picture) -> bool:
         """Those are filled from the nearest measured pixel, which may lie in any band."""
@@ -94,7 +147,7 @@ class Tiling:
                 bands = (self._bare_rows(picture, *span) for span in spans)
                 self._levels[picture.key] = decide_levels(bands, file.claimed if file else None, no_data)
             rows = settled(rows, *self._levels[picture.key])
-        if picture.previewed and (self._is_local(picture) or self._file(picture)):
+        if picture.previewed and (self._is_local(picture) or self._file(picture) or self._streamed(picture)):
             step = max(1, max(self.shape(picture)) // (2 * PREVIEW_SIDE))
             lines = self._sketches.setdefault(picture.key, (picture, facts_of(rows), {}))[2]
             lines.update({y: np.array(rows[y - top, ::step]) for y in range(top + -top % step, bottom, step)})
@@ -104,6 +157,8 @@ class Tiling:
         try:
             if self._is_local(picture):
                 return self._computed(picture, top, bottom)
+            if stream := self._streamed(picture):
+                return stream.rows(top, bottom)
             if file := self._file(picture):
                 start = time.perf_counter()
                 rows = file.rows(top, bottom)

@@ -1,5 +1,6 @@
 from .arrays import as_labels as as_labels
 from .arrays import is_labels as is_labels
+from .banded import Banded as Banded
 from .channels import ChannelChoice as ChannelChoice
 from .channels import channel_names as channel_names
 from .channels import check_grey_or_colour as check_grey_or_colour

@@ -36,6 +36,8 @@ _STEPS = {
     "local-threshold": ("binary:LocalThreshold", "White where a pixel stands out from those around it"),
     "fill-holes": ("binary:FillHoles", "A mask with its holes closed"),
     "thin": ("binary:Thin", "White shapes thinned to lines one pixel wide"),
+    "find-objects": ("objects:FindObjects", "A label image, in which each object has a number"),
+    "measure-objects": ("objects:MeasureObjects", "A row of sizes, shapes and intensities for each object"),
     "overlay": ("display:Overlay", "An edge map or mask in colour over its image"),
     "contact-sheet": ("display:ContactSheet", "One picture of many images side by side"),
     "split": ("splitting:Split", "The training or the test part of a data set, or of one fold"),

@@ -1,0 +1,8 @@
+"""Finding and measuring objects.
+
+The names for plugin authors are listed in ``__init__.pyi``; each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .finding import ObjectFinder as ObjectFinder
+from .measuring import ObjectMeasurer as ObjectMeasurer
