@@ -16,9 +16,10 @@ NAMES = {entry.plugin.name for entry in BUILT_IN} | set(sfumato.Engine().vocabul
 # A split, an extra, a score, a colour or a column, unless it is handed to one of LOOKUPS.
 EVERYDAY_WORDS = {"train", "accuracy", "mean", "grey", "threshold", "search", "split", "overlay", "metrics"}
 LOOKUPS = {"create", "find", "detector", "detect", "apply", "untrained", "choose", "learner_for"}
-EVERYDAY_WORDS |= {"red", "green", "blue", "gray", "value", "minimum", "maximum"}
+EVERYDAY_WORDS |= {"red", "green", "blue", "gray", "value", "minimum", "maximum", "channel", "flip", "invert"}
 OTHER_MEANINGS = {
     "cli/candidates.py": {"edges"},  # The command.
+    "objects/finding.py": {"edges"},  # What an image shows.
     "runtime/format.py": {"edges", "fuzzy"},  # Words of the stored format.
     "training/preprocessing.py": {"resize"},  # The name of an ONNX graph.
 }

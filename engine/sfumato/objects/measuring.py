@@ -108,7 +108,9 @@ def measure_objects(labels: Any, image: Any = None, *, parents: Any = None, **se
     ([2.0, 1.0], [15.0, 5.0], ['px', 'px'])
     """
     arrays = (None if one is None else np.asanyarray(one) for one in (image, parents))
-    return ObjectMeasurer.configure(settings).row(np.asanyarray(labels), *arrays)
+    measurer = ObjectMeasurer.configure(settings)
+    measurer.prepare()
+    return measurer.row(np.asanyarray(labels), *arrays)
 
 
 def _check_sizes(labels: Image | Banded, *others: Image | Banded | None) -> None:

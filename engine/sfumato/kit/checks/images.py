@@ -13,7 +13,7 @@ from sfumato.contracts.detector import Detector
 from sfumato.contracts.step import ImageStep
 from sfumato.export.detector import detector_probes, verified_detector_graph
 from sfumato.graphs.graph import Graph
-from sfumato.images.arrays import as_image
+from sfumato.images.arrays import as_image, is_labels
 from sfumato.images.convert import to_float, to_grey
 from sfumato.images.reading import read_image
 from sfumato.images.writing import write_image
@@ -145,14 +145,19 @@ def dtypes(subject: Subject) -> None:
     for source, tolerance in cases:
         eight_bit, *others = in_each_type(source)
         with suppress(Refused):
-            expected = to_float(result_of(plugin, eight_bit.copy()))
+            expected = _shares(result_of(plugin, eight_bit.copy()))
             for image in others:
-                difference = _regional_difference(to_float(result_of(plugin, image)), expected)
+                difference = _regional_difference(_shares(result_of(plugin, image)), expected)
                 fault = f"{described(image)} gives a result {difference:.2g} from uint8's, on average"
                 demand(difference <= tolerance, fault)
             if isinstance(plugin, Detector):
                 rounded = result_of(plugin, eight_bit, eight_bit=True)
                 demand_alike(rounded, expected, "written into a uint8 array", _TWO_LEVELS)
+
+
+def _shares(result: NDArray[Any]) -> NDArray[Any]:
+    """In 0..1. Labels count as the mask of their objects."""
+    return (np.asarray(result) > 0).astype(np.float32) if is_labels(result) else to_float(result)
 
 
 def _regional_difference(found: NDArray[Any], expected: NDArray[Any]) -> float:
