@@ -227,9 +227,13 @@ class Dataset(Sequence[Pair]):
         def read(pair: Pair) -> tuple[Pair, Any] | str:
             try:
                 image = self.image(pair)
-                prepared = prepare(image) if prepare else self.truth(pair, image.shape)
+                truth = None if prepare else self.truth(pair, image.shape)
             except (InputError, MissingExtraError) as error:
                 return str(error)
+            try:
+                prepared = prepare(image) if prepare else truth
+            except InputError as error:  # It knows only the pixels.
+                return f"{pair.name}: {error}"
             return pair._replace(digest=picture_digest(image)), prepared if keep else None
 
         pairs, problems = [], list(self.problems)

@@ -112,6 +112,13 @@ def test_floats_in_their_own_units(picture, dense_engine, tmp_path):
     np.testing.assert_allclose(shares, trained.outputs([image])[0], atol=1e-3)
 
 
+def test_an_image_with_other_channels_is_named(dense_engine):
+    images, masks = examples(surveyed)
+    images[3] = images[3][..., :5]
+    with pytest.raises(sfumato.InputError, match="image 3: the model takes the channels 0, 1, 2, 3, 4, 5"):
+        sfumato.train(sfumato.Dataset.of(images, masks), "small-segmenter", engine=dense_engine)
+
+
 def test_a_model_remembers_its_one_channel(cells, dense_engine, tmp_path):
     options = {"output": tmp_path / "m.onnx", "engine": dense_engine, "progress": False}
     sfumato.train(cells, "small-segmenter", channel=1, **options)
