@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast, dataclass_transform
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self, dataclass_transform
 
 import msgspec
 
@@ -87,7 +87,7 @@ class Component(_Struct, metaclass=_KeywordOnly):
     @classmethod
     def converted(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Check and convert parameter values. Text, as typed after ``--set``, is converted too."""
-        fields = {field.encode_name: field for field in msgspec.structs.fields(cast(Any, cls))}
+        fields = {field.encode_name: field for field in _fields_of(cls)}
         converted = {}
         for name, value in values.items():
             if name not in fields:
@@ -105,7 +105,7 @@ class Component(_Struct, metaclass=_KeywordOnly):
     def configure(cls, values: Mapping[str, Any]) -> Self:
         """An instance with these parameter values, checked and converted."""
         converted = cls.converted(values)
-        for field in (fields := msgspec.structs.fields(cast(Any, cls))):
+        for field in (fields := _fields_of(cls)):
             if field.required and field.encode_name not in converted:
                 raise UsageError(f"parameter {field.encode_name!r} is required")
         return cls(**{f.name: converted[f.encode_name] for f in fields if f.encode_name in converted})
@@ -132,6 +132,12 @@ def literal(value: Any) -> Any:
                 return number
         return str(value)
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+@lru_cache(1024)
+def _fields_of(component: Any) -> tuple[msgspec.structs.FieldInfo, ...]:
+    """msgspec evaluates the annotations on every call, which takes longer than a small image does."""
+    return msgspec.structs.fields(component)
 
 
 def _convert(value: Any, annotation: Any) -> Any:

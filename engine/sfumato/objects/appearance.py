@@ -15,7 +15,7 @@ Ground = Literal["auto", "dark", "light"]
 _OVERVIEW_PIXELS = 1 << 20
 # Objects with a smaller radius in an overview are looked at again, more closely.
 _RESOLVED_RADIUS, _CLOSER = 4.0, 4
-_SAMPLES = 16_000
+_SAMPLES = 6_000
 _LEAST_RADIUS = 2.0
 # Objects stand this many deviations of the blurred noise above the ground, and this share of the range.
 _NOISE_MARGIN, _FAINTEST = 8.0, 0.012
@@ -23,7 +23,7 @@ _NOISE_MARGIN, _FAINTEST = 8.0, 0.012
 _DEVIATION_OF_DIFFERENCES, _LEFT_BY_BLUR = 0.615, 0.282
 _LIGHTING_ROUNDS = 2
 _FEWEST_PIXELS = 5
-_SHARE_OF_LIGHTING = 0.5
+_SHARE_OF_LIGHTING, _SHARPNESS_OF_NOISE = 0.5, 0.3
 
 
 class Appearance(NamedTuple):
@@ -109,17 +109,28 @@ def appearance_of(image: NDArray[np.float32], ground: Ground = "auto") -> Appear
         relief = samples - lighting.fitted(samples, relief <= otsu_level(relief)).at_samples
     middle = float(np.median(relief[relief <= otsu_level(relief)]))
     least = max(_NOISE_MARGIN * _LEFT_BY_BLUR * noise, _FAINTEST)
-    heights = smooth - lighting.whole() - np.float32(middle)
-    mask = heights > max(otsu_level(relief) - middle, least)
+    heights = smooth - lighting.whole()
+    mask = heights > max(otsu_level(relief), middle + least)
     blank = Appearance(weights, _LEAST_RADIUS, 0.0, noise)
     if np.count_nonzero(mask) < _FEWEST_PIXELS:
         return blank
-    radius = max(typical_radius(with_holes_filled(mask, mask.size / 100)), _LEAST_RADIUS)
-    contrast = float(np.median(heights[mask][::step]))
+    radius = _radius_of(mask)
+    contrast = float(np.median(heights[mask][::step])) - middle
     # What a quadratic leaves of uneven light is faint beside that light, and has no edge.
-    if contrast < _SHARE_OF_LIGHTING * np.ptp(lighting.at_samples) and _sharpness(smooth, mask) < _FAINTEST:
+    is_faint = contrast < _SHARE_OF_LIGHTING * np.ptp(lighting.at_samples)
+    if is_faint and _sharpness(smooth, mask) < max(_FAINTEST, _SHARPNESS_OF_NOISE * noise):
         return blank
     return Appearance(weights, radius, contrast, noise)
+
+
+def _radius_of(mask: Mask) -> float:
+    """From every second row and column, if the objects are large enough for that."""
+    for step in (2, 1):
+        part = np.ascontiguousarray(mask[::step, ::step])
+        radius = step * typical_radius(with_holes_filled(part, part.size / 100))
+        if radius >= step * _RESOLVED_RADIUS:
+            break
+    return max(radius, _LEAST_RADIUS)
 
 
 def _sharpness(smooth: Plane, mask: Mask) -> float:

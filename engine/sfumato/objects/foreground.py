@@ -65,7 +65,7 @@ def has_outline(labels: Labels, areas: NDArray[np.intp], relief: Plane, appearan
     reach, count, mask = max(2, round(appearance.radius / 4)), len(areas), labels > 0
     steps, lengths = np.zeros((2, count))
     for numbers, inside, heights in (labels, mask, relief), (labels.T, mask.T, relief.T):
-        rows, columns = np.nonzero(inside[1:] != inside[:-1])
+        rows, columns = np.divmod(np.flatnonzero(inside[1:] != inside[:-1]), inside.shape[1])
         above = heights[np.maximum(rows + 1 - reach, 0), columns]
         below = heights[np.minimum(rows + reach, len(heights) - 1), columns]
         owners = numbers[rows, columns] + numbers[rows + 1, columns]

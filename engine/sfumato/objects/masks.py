@@ -60,17 +60,22 @@ def areas_of(labels: Labels, count: int) -> NDArray[np.intp]:
 def with_holes_filled(mask: Mask, largest: float) -> Mask:
     """A hole is at most ``largest`` pixels of ground that do not reach the border."""
     ground, count = connected_parts(~mask, diagonal=False)
-    is_hole = np.bincount(ground.ravel(), minlength=count + 1) <= largest
-    is_hole[np.concatenate([ground[0], ground[-1], ground[:, 0], ground[:, -1]])] = False
-    is_hole[0] = True
-    return is_hole.take(ground) if is_hole[1:].any() else mask
+    border = np.concatenate([ground[0], ground[-1], ground[:, 0], ground[:, -1]])
+    # Most of the ground is one piece at the border, whose pixels need not be counted.
+    pixels = np.flatnonzero((ground != np.bincount(border).argmax()) & ~mask)
+    parts = ground.ravel()[pixels]
+    is_hole = np.bincount(parts, minlength=count + 1) <= largest
+    is_hole[border] = False
+    filled = mask.copy()
+    filled.ravel()[pixels] = is_hole[parts]
+    return filled
 
 
 def typical_radius(mask: Mask) -> float:
     """That of the largest disc in a typical part. Specks count for little, and a clump for one object."""
-    parts, count = connected_parts(mask)
+    (parts, count), pixels = connected_parts(mask), np.flatnonzero(mask)
     radii = np.zeros(count + 1, np.float32)
-    np.maximum.at(radii, parts[mask], distances_inside(mask)[mask])
+    np.maximum.at(radii, parts.take(pixels), distances_inside(mask).take(pixels))
     radii.sort()
     totals = radii.cumsum()
     return float(radii[np.searchsorted(totals, totals[-1] / 2)])

@@ -38,6 +38,13 @@ def test_a_blank_frame_has_none(ground, falloff, noise):
     assert not find_objects(lit(np.zeros((150, 200), int), 0, ground, falloff, noise)).any()
 
 
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_lamps_round_patch_is_no_object(noise):
+    down, across = np.indices((300, 400))
+    light = 0.8 * np.exp(-((across - 200) ** 2 + (down - 150) ** 2) / 40_000)
+    assert not find_objects((light + np.random.default_rng(0).normal(0, noise, light.shape)).clip(0, 1)).any()
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (3, 3)])
 @pytest.mark.parametrize("start", ["picture", "mask", "probability", "edges"])
 def test_any_size_will_do(shape, start):
