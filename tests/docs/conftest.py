@@ -12,8 +12,10 @@ import sfumato
 from boundary_sets import discs, write_discs
 from manual import ROOT
 from mask_sets import photographed, regions, save
+from scattered import lit, scattered
 from sfumato.demo.tour import write_shapes
 from sfumato_plugins.tasks.classify import Classify
+from sfumato_plugins.tasks.objects import Objects
 from sfumato_plugins.tasks.segment import Segment
 
 _OTHER_NAMES = {
@@ -60,6 +62,7 @@ def small_defaults():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Classify, "default_model", "one-layer")
         patch.setattr(Segment, "default_model", "one-layer-segmenter")
+        patch.setattr(Objects, "default_model", "one-layer-segmenter")
         yield
     # sfumato.detect is bound to this engine, so it is emptied and not replaced.
     library = sfumato.default_engine().library
@@ -77,6 +80,10 @@ def files(tmp_path_factory, small_defaults):
         mask = regions(rng, 2, (32, 40))
         save(root / f"roads/images/{number}.png", photographed(mask, rng))
         save(root / f"roads/masks/{number}.png", mask * 255)
+        labels = scattered(number, 5, 4, (32, 40))
+        for folder in "nuclei", "unseen":
+            save(root / f"{folder}/images/{number}.png", lit(labels, noise=0.02 if folder == "nuclei" else 0))
+            save(root / f"{folder}/labels/{number}.png", labels.astype(np.uint8))
     (root / "rows.csv").write_text("service,food\n" + "3,8\n" * 12)
     shutil.copytree(ROOT / "docs/examples", root / "docs/examples", ignore=lambda *_: ["embedding"])
     sfumato.FuzzySystem.load(shutil.copy(root / "docs/examples/tipper.yaml", root)).save(root / "tipper.fis")

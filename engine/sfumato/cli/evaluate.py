@@ -58,8 +58,8 @@ def evaluate(
     Edge maps are paired by file stem with BSDS .mat files or boundary images, and scored by the BSDS500
     protocol. Several folders of PREDICTIONS are compared with each other.
 
-    With --task segment, masks are paired by file stem and scored by IoU and Dice. For class folders,
-    PREDICTIONS is the .csv or .json of 'sfumato predict'.
+    With --task segment, masks are paired by file stem and scored by IoU and Dice; with --task objects,
+    by the objects that match. For class folders, PREDICTIONS is the .csv or .json of 'sfumato predict'.
 
     For any task, PREDICTIONS may be the model's .onnx file, if TRUTH is laid out as for training. --set takes
     parameters of the task.

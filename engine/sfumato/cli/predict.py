@@ -24,10 +24,10 @@ from sfumato.cli.reading import (
     "-o",
     "--output",
     type=click.Path(path_type=Path),
-    help="For a classifier, a .csv or .json file. For a segmenter or detector, a folder or an image file.",
+    help="For a classifier, a .csv or .json file. For masks, labels or edges, a folder or an image file.",
 )
 @click.option(
-    "--overlays", type=click.Path(path_type=Path), help="Segmenter: also draw the masks over their images."
+    "--overlays", type=click.Path(path_type=Path), help="Also draw the masks or labels over their images."
 )
 @click.option(
     "--masks",

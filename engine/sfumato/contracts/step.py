@@ -106,10 +106,11 @@ class ImageStep(Step, Tileable):
         """
         raise PluginError(f"{type(self).__name__} must define apply(self, image)")
 
-    def apply_in_bands(self, *images: Any) -> Iterable[Image] | None:
+    def apply_in_bands(self, *images: Any, **extras: Any) -> Iterable[Image] | None:
         """For a step with no fixed halo: the result for large images, which come as ``images.Banded``.
 
         It gives bands of rows from the top, which equal what ``apply`` would give; or None to be run whole.
+        It may ask for the extra ``threads``.
         """
         return None
 

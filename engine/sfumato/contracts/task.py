@@ -22,6 +22,7 @@ from sfumato.datasets.pairing import pair_predictions
 from sfumato.datasets.predicted import read_answers, refuse_training_images
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image
+from sfumato.images.banded import Banded
 from sfumato.tables import Result, Table
 
 Pictures = list[tuple[str, Image]]
@@ -261,6 +262,8 @@ class DenseTask(Task):
     """Whether targets are amounts, which may be interpolated, rather than class numbers."""
     pixelwise: ClassVar[bool] = True
     """Whether ``answer`` looks at each pixel alone, so that it can be given a tile at a time."""
+    recolours: ClassVar[bool] = True
+    """Whether training may shift brightness and contrast, which wipes out what is faint. Else only gain."""
 
     @property
     def stratified(self) -> bool:
@@ -268,6 +271,10 @@ class DenseTask(Task):
 
     def answer(self, output: NDArray[np.float32]) -> Any:
         return likeliest(output) if self.softmax else output
+
+    def answer_in_bands(self, outputs: Banded) -> Iterable[Image] | None:
+        """For an image too large to hold: ``answer`` in bands of rows from the top, or None if it cannot."""
+        return None
 
     def step(self, model: Path, device: str) -> Component:
         made: Component = self.engine.create_for("dense predictor", {"model": model, "device": device})

@@ -107,15 +107,22 @@ def mask_of(truth: Any, shape: Shape | None, options: LoadOptions) -> Values:
     >>> mask_of([[False, True]], (1, 2), LoadOptions()).shape
     (1, 2)
     """
-    in_file = _is_in_files(truth)
-    values = (read_mask(truth[0], options.max_pixels) if in_file else as_mask(truth)).values
-    if shape and values.shape != shape[:2]:
-        name, (height, width) = truth[0].path if in_file else "a mask", values.shape
-        problem = f"{name} is {width}x{height}, but its image is {shape[1]}x{shape[0]}"
+    return load_mask(truth, shape, options).values
+
+
+def load_mask(truth: Any, shape: Shape | None, options: LoadOptions) -> Mask:
+    mask = read_mask(truth[0], options.max_pixels) if _is_in_files(truth) else as_mask(truth)
+    if shape and mask.values.shape != shape[:2]:
+        height, width = mask.values.shape
+        problem = f"{name_of_mask(truth)} is {width}x{height}, but its image is {shape[1]}x{shape[0]}"
         if (width, height) == shape[:2]:
             problem += "; one of them may be turned by an EXIF tag that the other lacks"
         raise InputError(problem)
-    return values
+    return mask
+
+
+def name_of_mask(truth: Any) -> str:
+    return str(truth[0].path) if _is_in_files(truth) else "a mask"
 
 
 def _is_in_files(truth: Any) -> bool:

@@ -5,3 +5,5 @@ from .edges import score_edge_maps as score_edge_maps
 from .masks import class_map_for_model as class_map_for_model
 from .masks import score_class_numbers as score_class_numbers
 from .masks import score_mask_files as score_mask_files
+from .objects import score_object_files as score_object_files
+from .objects import score_objects as score_objects

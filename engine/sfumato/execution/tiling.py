@@ -1,5 +1,7 @@
 """Computing a large image in bands of rows, each with its steps' halos and the whole image's statistics."""
 
+import inspect
+import math
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -109,7 +111,10 @@ class Tiling:
         if not self.is_large(picture.inputs[0]) or self._has_missing_pixels(picture):
             return None
         images, start = list(map(self.banded, picture.inputs)), time.perf_counter()
-        if (bands := step.apply_in_bands(*images)) is None:
+        extras = {}
+        if "threads" in inspect.signature(step.apply_in_bands).parameters:
+            extras["threads"] = thread_count(self._evaluation.workplace.threads, math.prod(images[0].shape))
+        if (bands := step.apply_in_bands(*images, **extras)) is None:
             return None
         size = pixel_size_of(images[0][:1])
         packed = _Packed(with_pixel_size(band, size) for band in bands)

@@ -14,6 +14,7 @@ from sfumato.datasets.class_map import ClassMap
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import InputError, UsageError
 from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.banded import Banded
 from sfumato.images.levels import Levels
 from sfumato.progress import progress_bar
 from sfumato.runtime.format import INPUT, PROBABILITIES, Description, to_rgb
@@ -107,6 +108,18 @@ class Predictor:
         if isinstance(task, DenseTask) and task.pixelwise:
             return self._in_tiles(read, task.answer, progress)
         return task.answer(next(self.outputs([read])))
+
+    def answer_in_bands(self, image: Banded) -> Iterable[Image] | None:
+        """``answer`` in bands of rows from the top; None if the task or the network needs it whole."""
+        task, halo = self.task_plugin, self._tiling.halo
+        if halo is None or not isinstance(task, DenseTask):
+            return None
+
+        def outputs(top: int, bottom: int) -> Image:
+            first = self._tiling.aligned(top - halo)
+            return next(self.outputs([image[first : bottom + halo]]))[top - first : bottom - first]
+
+        return task.answer_in_bands(Banded(image.shape, outputs))
 
     def stream(self, frames: Iterable[Any], *, value_range: ValueRange | None = None) -> Iterator[Any]:
         """The ``answer`` for each frame, before the next is asked for. ``predict`` waits for a batch."""

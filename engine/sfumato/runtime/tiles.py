@@ -57,11 +57,11 @@ class Tiling(NamedTuple):
         count = -(-length // side)
         cuts = [length * part // count for part in range(count + 1)]
         return [
-            (slice(start, stop), slice(self._aligned(start - self.halo), stop + self.halo))
+            (slice(start, stop), slice(self.aligned(start - self.halo), stop + self.halo))
             for start, stop in pairwise(cuts)
         ]
 
-    def _aligned(self, position: int) -> int:
+    def aligned(self, position: int) -> int:
         return max(position - position % self.alignment, 0)
 
 

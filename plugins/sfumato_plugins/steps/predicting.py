@@ -1,11 +1,13 @@
 """Running an exported file."""
 
 import threading
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import sfumato
 from sfumato import Image, ImageStep, InputPath, RowStep, Step, UsageError, about
+from sfumato.images import Banded
 
 _OPENING = threading.Lock()
 
@@ -58,3 +60,6 @@ class PredictImage(WithPredictor, ImageStep):
     def apply(self, image: Image, *, threads: int = 1) -> Image:
         answer: Image = self.predictor(threads).answer(image, progress=True)
         return answer
+
+    def apply_in_bands(self, image: Banded, *, threads: int = 1) -> Iterable[Image] | None:
+        return self.predictor(threads).answer_in_bands(image)

@@ -24,6 +24,7 @@ from sfumato.datasets import (
 from sfumato.evaluation import class_map_for_model, score_class_numbers, score_mask_files
 from sfumato.images import CLASS_COLOURS, tinted, to_picture
 from sfumato_plugins.tasks.class_table import class_lines
+from sfumato_plugins.tasks.pixel_loss import class_loss
 from sfumato_plugins.tasks.samples import bars
 
 Classes = Annotated[
@@ -34,8 +35,6 @@ Masks = Annotated[
     about("Write the training masks' levels or colours, or class numbers from 0."),
 ]
 
-# Of the classes but the background, with balance. IoU is highest when a doubtful pixel is claimed.
-_OBJECT_WEIGHT = 2.0
 _PICTURED = 8
 _THUMBNAIL_SIDE = 280
 # For a pixel that is right, whose class was missed, that is background, and that has another class.
@@ -102,26 +101,7 @@ class Segment(sfumato.DenseTask):
             sfumato.write_image(folder / f"masks/{number}.png", mask)
 
     def loss(self, model: Model, targets: Any, logits: Any) -> Any:
-        """Cross-entropy and, with ``balance``, the Dice loss, in which all classes weigh alike."""
-        import tensorflow as tf
-
-        # With the classes first, every reduction runs along whole rows of pixels.
-        logits, targets = tf.transpose(tf.reshape(logits, (-1, self.outputs))), tf.reshape(targets, (1, -1))
-        counted = tf.cast(targets >= 0, tf.float32)
-        wanted = tf.cast(targets == tf.range(self.outputs, dtype=tf.float32)[:, None], tf.float32)
-        logits -= tf.stop_gradient(tf.reduce_max(logits, 0, keepdims=True))
-        powers = tf.exp(logits)
-        total = tf.reduce_sum(powers, 0, keepdims=True)
-        smoothed = wanted * (1 - model.smoothing) + counted * (model.smoothing / self.outputs)
-        entropies = counted * tf.math.log(total) - tf.reduce_sum(smoothed * logits, 0, keepdims=True)
-        entropy = tf.reduce_sum(entropies * (1 + (_OBJECT_WEIGHT - 1) * model.balance * (1 - wanted[:1])))
-        entropy /= tf.maximum(tf.reduce_sum(counted), 1)
-        if not model.balance:
-            return entropy
-        shares, areas = powers * (counted / total), tf.reduce_sum(wanted, 1)
-        dice = (2 * tf.reduce_sum(shares * wanted, 1) + 1) / (tf.reduce_sum(shares, 1) + areas + 1)
-        present = tf.minimum(areas, 1)[1:]
-        return entropy + tf.reduce_sum((1 - dice[1:]) * present) / tf.maximum(tf.reduce_sum(present), 1)
+        return class_loss(model, targets, logits, self.outputs)
 
     def predictions(self, outputs: Iterable[NDArray[np.float32]]) -> Predictions:
         shares = list(outputs)

@@ -127,7 +127,7 @@ class DenseLearner(NetworkLearner):
     @property
     def _recolour(self) -> Recolour:
         if self._scaling is None:
-            return random_colours
+            return random_colours if self.task.recolours else random_exposures
         return same_values if self._scaling.dtype == "float32" else random_exposures
 
     def _read(self, dataset: Dataset) -> Dataset:
