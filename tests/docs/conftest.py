@@ -89,6 +89,7 @@ def files(tmp_path_factory, small_defaults):
     sfumato.FuzzySystem.load(shutil.copy(root / "docs/examples/tipper.yaml", root)).save(root / "tipper.fis")
     sfumato.train(root / "photos", output=root / "model.onnx", validation=0.3)
     sfumato.train(root / "roads", task="segment", classes=["background", "road"], output=root / "roads.onnx")
+    sfumato.train(root / "nuclei", task="objects", output=root / "nuclei.onnx")
     sfumato.train(root / "annotated", task="edges", classifier="logistic", output=root / "mine.npz")
     sfumato.export_detector("sobel", root / "my.onnx")
     for name, others in _OTHER_NAMES.items():

@@ -19,8 +19,10 @@ GROUND, CORE, RIM, CONTACT = range(4)
 _RIM_SHARE = 0.2
 # Objects are in contact across a gap of less than this many pixels.
 _CONTACT_REACH = 3
-# The probabilities of ground below which, and of core above which, a pixel is taken for an object and a core.
-_MOST_GROUND, _LEAST_CORE = 0.5, 0.5
+# The loss counts the ground half, so its probability is about a third where an object is as likely as not.
+_MOST_GROUND = 0.35
+# A core is where its probability is above the first, and counts only if that somewhere exceeds the second.
+_LIKELY_CORE, _SURE_CORE = 0.5, 0.8
 _LEAST_CORE_PIXELS = 3
 # The network runs on this many rows of a large image at once. Fewer would be mostly halo.
 _BLOCK_ROWS = 768
@@ -79,19 +81,21 @@ def labels_from_zones_in_bands(probabilities: Banded) -> Iterator[Image]:
         numbers = range(top // _BLOCK_ROWS, (bottom - 1) // _BLOCK_ROWS + 1)
         return np.concatenate([block(number) for number in numbers])[top % _BLOCK_ROWS :][: bottom - top]
 
-    zones = Banded(probabilities.shape, rows)
-    return map(as_labels, labels_in_bands(zones, _grown_cores, reach=1, alignment=1))
+    decided = Banded(probabilities.shape, rows)
+    return map(as_labels, labels_in_bands(decided, _grown_cores, reach=1, alignment=1))
 
 
 def _decided(probabilities: NDArray[Any]) -> NDArray[np.uint8]:
-    """Ground, core or rim, for each pixel by itself."""
-    zones = np.where(probabilities[..., GROUND] < _MOST_GROUND, np.uint8(RIM), np.uint8(GROUND))
-    zones[probabilities[..., CORE] > _LEAST_CORE] = CORE
-    return zones
+    """For each pixel by itself: 0 on the ground, 1 in an object, 2 in its core, and 3 where that is sure."""
+    core = probabilities[..., CORE]
+    return (probabilities[..., GROUND] < _MOST_GROUND) * (
+        np.uint8(1) + (core > _LIKELY_CORE) + (core > _SURE_CORE)
+    )
 
 
-def _grown_cores(zones: Image) -> tuple[Labels, Mask]:
-    inside = zones != GROUND
-    cores, count = connected_parts(zones == CORE, diagonal=False)
-    cores = renumbered(cores, areas_of(cores, count) >= _LEAST_CORE_PIXELS)
+def _grown_cores(decided: Image) -> tuple[Labels, Mask]:
+    inside = decided > 0
+    cores, count = connected_parts(decided >= 2, diagonal=False)
+    is_sure = np.bincount(cores[decided == 3], minlength=count + 1) > 0
+    cores = renumbered(cores, is_sure & (areas_of(cores, count) >= _LEAST_CORE_PIXELS))
     return renumbered(grown(cores, inside), np.ones(count + 1, bool)), inside
