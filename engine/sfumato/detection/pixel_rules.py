@@ -174,6 +174,11 @@ class PixelRules(Tileable):
                 return features.of_channel(name, Channel(image, None, stored))
             if by_name and place_of(name, channels) is None:
                 if features.plain(feature) == features.plain(CHANNEL + name):
+                    if len(channels) == len(self.system.input_names) == 1:
+                        raise UsageError(
+                            f"nothing says which pixel feature the input {name!r} is.\nIf it is the image "
+                            f"itself, --set features=grey, or in a graph write from: {{{name}: STEP}}"
+                        )
                     raise features.unbound(self.system, name, f"the image's channels are {listed(channels)}")
             elif by_name and channels != RGB:
                 return features.of_channel(name, Channel(image, name, stored))

@@ -220,3 +220,16 @@ def test_the_commands(folder, cli):
         "fuzzy", "explain", path / "two.yaml", path / "photo.tif", "--pixel", 3, 4, "--set", "gives=classes"
     )
     assert "Class " in told.stdout
+
+
+def test_a_lone_input_is_told_how_to_be_the_image_itself():
+    system = FuzzySystem.define(
+        inputs={"ndvi": {"range": [-1, 1], "terms": {"high": "ramp(-1, 1)"}}},
+        outputs={"green": DEGREE},
+        rules=["if ndvi is high then green is full"],
+    )
+    index = np.array([[-0.5, 0, 0.5]], np.float32)
+    with pytest.raises(SfumatoError, match=r"features=grey,\s.*from: \{ndvi: STEP\}"):
+        sfumato.apply(index, system)
+    for saying in ({"features": "grey"}, {"inputs": "ndvi"}):
+        assert sfumato.apply(index, system, **saying)[0] == pytest.approx([0.25, 0.5, 0.75], abs=1e-3)
