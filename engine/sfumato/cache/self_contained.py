@@ -19,7 +19,8 @@ _CALCULATES = re.compile(
         | segmentation | transform | util)
     | sfumato\.(images\.)?(Detector | Image | Images | ImageStep | InputError | Result | RowStep | Step
         | Table | UsageError | about | as_labels | channel_names | described_like | is_labels | levels_of
-        | pixel_size_of | select_channels | to_float | to_grey | to_uint8 | with_channels | with_pixel_size)
+        | missing_pixels | pixel_size_of | select_channels | stored_numbers | to_float | to_grey | to_uint8
+        | with_channels | with_pixel_size)
     )(\.|$)""",
     re.VERBOSE,
 )
@@ -28,6 +29,7 @@ _PARTLY_LISTED = ("numpy", "scipy", "skimage", "sfumato", "sfumato.images")
 _REACHES_OUT = re.compile(
     r"""open | input | eval | exec | compile | getattr | globals | locals | vars | id | hash
     | (read|load|open_|rand|from(file|regex)).* | genfromtxt | memmap | datetime64 | rvs | Cascade
+    | save.* | dump | tofile | to_(csv|excel|json|parquet|pickle)
     | lib | core | ctypeslib | f2py | testing | distutils | io | datasets | os | sys
     | engine | find | path | location | __(?!init__|name__|future__).*__""",
     re.VERBOSE,

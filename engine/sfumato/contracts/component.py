@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Self, dataclass_transform
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Self, Union, dataclass_transform, get_args, get_origin
 
 import msgspec
 
@@ -13,6 +14,8 @@ from sfumato.errors import PluginError, UsageError, unknown
 
 if TYPE_CHECKING:
     from sfumato.engine import Engine
+
+_LIMITS = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
 
 
 def about(description: str, **limits: Any) -> msgspec.Meta:
@@ -137,7 +140,37 @@ def literal(value: Any) -> Any:
 @lru_cache(1024)
 def _fields_of(component: Any) -> tuple[msgspec.structs.FieldInfo, ...]:
     """msgspec evaluates the annotations on every call, which takes longer than a small image does."""
-    return msgspec.structs.fields(component)
+    fields = msgspec.structs.fields(component)
+    for field in fields:
+        check_convertible(field.encode_name, field.type)
+    return fields
+
+
+def check_convertible(name: str, annotation: Any) -> None:
+    """msgspec 0.23 crashes the process on a union of a type with limits and a tuple of a fixed length."""
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        members, limits = _alternatives(annotation)
+        if limits and any(get_origin(one) is tuple and ... not in get_args(one) for one in members):
+            raise UsageError(
+                f"{name} cannot be either a value with limits or a tuple of a fixed length; "
+                "write tuple[int, ...] or a list, or leave out the limits"
+            )
+    for part in get_args(annotation):
+        check_convertible(name, part)
+
+
+def _alternatives(annotation: Any) -> tuple[list[Any], bool]:
+    """The types of a union, and whether any has limits."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Annotated:
+        members, limits = _alternatives(parts[0])
+        return members, limits or any(
+            getattr(part, key, None) is not None for part in parts[1:] for key in _LIMITS
+        )
+    if get_origin(annotation) not in (Union, UnionType):
+        return [annotation], False
+    found = list(map(_alternatives, parts))
+    return [one for members, _ in found for one in members], any(limits for _, limits in found)
 
 
 def _convert(value: Any, annotation: Any) -> Any:

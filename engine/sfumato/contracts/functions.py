@@ -14,11 +14,13 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from sfumato.contracts.component import plain_value
+from sfumato.contracts.component import check_convertible, plain_value
 from sfumato.contracts.signatures import EXTRAS
 from sfumato.contracts.step import ImageStep, InputPath, RowStep, Step
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.images.arrays import Image, as_result
+from sfumato.images.facts import facts_of, redescribed
+from sfumato.images.no_data import NO_DATA_IN_FLOATS, emptied, filled, missing_pixels, without_offset
 from sfumato.tables import Result, Table
 
 _INPUTS = ("Image", "Images", "Table", "DataFrame", "Result")
@@ -48,6 +50,9 @@ class Function(NamedTuple):
 
     def call(self, inputs: tuple[Any, ...], values: dict[str, Any]) -> Any:
         values = {name: self._parameter(name, value) for name, value in values.items()}
+        given = inputs
+        if self.method == "apply":  # The engine has seen to the first.
+            inputs = (given[0], *(filled(other, missing_pixels(other)) for other in given[1:]))
         for position, (name, kind) in enumerate(self.inputs.items()):
             if self.signature.parameters[name].kind == inspect.Parameter.VAR_POSITIONAL:
                 values[name] = tuple(_as_input(one, kind) for one in inputs[position:])
@@ -60,7 +65,7 @@ class Function(NamedTuple):
         except SystemExit:
             raise PluginError(f"{place_of(self.function)} called exit; raise an exception instead") from None
         try:
-            return self._converted(result)
+            return self._converted(result, given)
         except (TypeError, InputError) as error:
             raise PluginError(f"{place_of(self.function)} did not return what it declares: {error}") from None
 
@@ -69,17 +74,17 @@ class Function(NamedTuple):
             return Path(value)
         return copy.deepcopy(value) if name in self.parameters else value
 
-    def _converted(self, result: Any) -> Any:
+    def _converted(self, result: Any, inputs: tuple[Any, ...]) -> Any:
         """As the method of a step would return it."""
         gives, found = self.gives, type(result).__name__
         if result is None:
             raise TypeError("it gave None; does it lack a return?")
         if gives == "Image":
-            return _image(result)
+            return _with_gaps(_image(result), inputs)
         if gives in ("dict", "named images", "named tables"):
             result = _by_name(result)
         if gives == "named images":
-            return {name: _image(image) for name, image in result.items()}
+            return {name: _with_gaps(_image(image), inputs) for name, image in result.items()}
         if gives == "named tables":
             return Result(tables={name: _table(table) for name, table in result.items()})
         if gives in ("list", "Table", "DataFrame"):
@@ -108,7 +113,7 @@ def _as_input(value: Any, kind: str) -> Any:
     if value is None:
         return None
     if kind == "Image":
-        return value.copy()  # Other steps share the image, and this one may write into it.
+        return without_offset(value).copy()  # Other steps share the image, and this one may write into it.
     return value.to_pandas() if kind == "DataFrame" else value
 
 
@@ -118,6 +123,16 @@ def _image(result: Any) -> Image:
     except InputError as error:
         cause = str(error).partition(";")[0]  # The rest is advice for the owner of a file.
         raise TypeError(f"{cause}; return uint8, uint16, floats or sfumato.images.as_labels(...)") from None
+
+
+def _with_gaps(result: Image, inputs: tuple[Image, ...]) -> Image:
+    """Floats have no data where an input has none, since 0 would read as a measurement. A mask is 0 there."""
+    if result.dtype == np.float32 and any(facts_of(image).no_data is not None for image in inputs):
+        result = redescribed(result, no_data=NO_DATA_IN_FLOATS)
+    for missing in map(missing_pixels, inputs[1:]):
+        if missing is not None and missing.shape == result.shape[:2]:
+            result = emptied(result, missing)
+    return result
 
 
 def _by_name(result: Any) -> dict[str, Any]:
@@ -193,6 +208,7 @@ def _parameter_type(argument: inspect.Parameter, hint: Any) -> Any:
     if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
         raise UsageError(f"name each parameter, instead of gathering them in {name}")
     hint = hint | None if default is None else hint
+    check_convertible(name, hint)
     try:
         msgspec.json.schema(_stored_type(hint))
         if default is not argument.empty:

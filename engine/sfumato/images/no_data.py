@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.images.facts import described_like, facts_of, redescribed
+from sfumato.images.facts import (
+    SIGNED_ZERO,
+    Levels,
+    described,
+    described_like,
+    facts_of,
+    redescribed,
+    stored_numbers,
+)
 
 NO_DATA_IN_FLOATS = float(np.finfo(np.float32).tiny)
 """Stands in for a file's own value, such as NaN or -9999, which would spoil every sum."""
@@ -36,6 +44,19 @@ def with_missing_pixels(floats: NDArray[np.float32], missing: NDArray[np.bool_])
     [[True, False]]
     """
     return emptied(redescribed(floats, no_data=NO_DATA_IN_FLOATS), missing)
+
+
+def without_offset(image: NDArray[Any]) -> NDArray[Any]:
+    """A signed 16-bit image as float32 in its file's numbers, so that they can be calculated with."""
+    facts = facts_of(image)
+    if not facts.signed:
+        return image
+    levels = facts.levels and Levels(facts.levels.black - SIGNED_ZERO, facts.levels.white - SIGNED_ZERO)
+    floats = stored_numbers(image).astype(np.float32)
+    if facts.no_data is None:
+        return described(floats, facts.of_layout._replace(levels=levels))
+    floats[np.asarray(image) == facts.no_data] = NO_DATA_IN_FLOATS
+    return described(floats, facts.of_layout._replace(levels=levels, no_data=NO_DATA_IN_FLOATS))
 
 
 def filled(image: NDArray[Any], missing: NDArray[np.bool_] | None) -> NDArray[Any]:

@@ -7,9 +7,11 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import pytest
+import tifffile
 
 import sfumato
 from sfumato import Image, Images, Table
+from sfumato.contracts.functions import step_of
 from studies import note
 
 HALVE = """\
@@ -393,3 +395,48 @@ def test_workers_run_a_programs_functions_with_their_outputs(shop, client):
         graph.add("parts", parts, "images")
         graph.add("total", total, graph.add("levels", level, "parts.more"), Table({"level": [100]}))
         assert graph.run(scheduler=client).metric("total", "total") == 128 + 8 * offset
+
+
+def ratio(above: Image, below: Image) -> Image:
+    return above / below
+
+
+def extremes(image: Image) -> dict:
+    measured = image[~sfumato.missing_pixels(image)]
+    return {"least": measured.min(), "greatest": measured.max()}
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_a_function_gets_a_signed_files_numbers_and_keeps_its_gaps(shop, dtype):
+    bands = {"above": [[-300, 800, -9999, 50]], "below": [[100, 200, 7, -9999]]}
+    graph = sfumato.Graph()
+    for name, numbers in bands.items():
+        Path(name).mkdir()
+        tifffile.imwrite(f"{name}/a.tif", np.array(numbers, dtype), extratags=[(42113, "s", 0, "-9999")])
+        graph.add(name, "read-images", path=name)
+    graph.add("extremes", extremes, "above")
+    graph.add("save", "write-images", graph.add("ratio", ratio, "above", "below"), path="ratio.tif")
+    assert graph.run().table("extremes").rows == [{"file": "a.tif", "least": -300, "greatest": 800}]
+    np.testing.assert_array_equal(tifffile.imread("ratio.tif"), [[-3, 4, np.nan, np.nan]])
+
+
+def test_a_file_that_writes_runs_every_time(study):
+    mine = "import numpy as np\n" + HALVE.replace("return", "np.save('seen', image); return")
+    for _ in range(2):
+        assert study({"mine.py": mine}) == (3, "done")
+        Path("seen.npy").unlink()
+
+
+def test_a_union_that_would_crash_msgspec_is_refused():
+    sides = Annotated[int, sfumato.about("A side.", ge=1)] | tuple[int, int]
+
+    def shrink(image: Image, size: sides = 3) -> Image:
+        return image
+
+    class Shrink(sfumato.ImageStep):
+        size: list[sides] | None = None
+
+    with pytest.raises(sfumato.UsageError, match="size cannot be either"):
+        step_of(shrink)
+    with pytest.raises(sfumato.UsageError, match="size cannot be either"):
+        Shrink.configure({"size": [[1, 2]]})
