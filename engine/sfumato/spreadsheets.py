@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.errors import InputError
-from sfumato.tables import Column, Table, column_of, masked
+from sfumato.errors import InputError, unknown
+from sfumato.tables import Column, Table, column_of, loosely, masked, places_of
 
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r"sep=(.)\s*", re.IGNORECASE)  # Excel's optional first line
@@ -123,12 +123,20 @@ class Sheet:
         self.numbers: dict[str, NDArray[np.float64]] = {}
         """The columns that were asked for. An empty cell is NaN."""
         for name, place in zip(names, places, strict=True):
+            if all(cell.casefold() in ("true", "false") for cell in self.columns[place]):
+                self.numbers[name] = np.array(
+                    [cell.casefold() == "true" for cell in self.columns[place]], float
+                )
+                continue
             try:
                 self.numbers[name] = _numbers(self.columns[place], marks)
             except _NotPlain as fault:
                 line = self.line_of(list(self.columns[place]).index(fault.cell))
                 raise InputError(f"{path}:{line}: {name} is {fault.cell!r}, {fault.cause}") from None
-        self.header = [names[places.index(n)] if n in places else title for n, title in enumerate(header)]
+        self.header = list(header)
+        for name, place in zip(names, places, strict=True):
+            if name.casefold() == header[place].casefold():
+                self.header[place] = name
         if self.header.count("") > 1:
             self.header = [title or f"column {n}" for n, title in enumerate(self.header, 1)]
 
@@ -246,9 +254,9 @@ def _top_rows(file: _File, separator: str) -> list[_Row]:
 
 def _header_with(names: Sequence[str], file: _File, separators: str) -> tuple[str, int]:
     """The separator and the line that give a column for each name."""
-    wanted = {name.casefold() for name in names}
+    wanted = {loosely(name) for name in names}
     candidates = [
-        (wanted - {cell.casefold() for cell in row.cells}, row, separator)
+        (wanted - set(map(loosely, row.cells)), row, separator)
         for separator in separators
         for row in _top_rows(file, separator)
     ]
@@ -256,8 +264,10 @@ def _header_with(names: Sequence[str], file: _File, separators: str) -> tuple[st
         candidates, key=lambda c: (len(c[0]), c[1].line), default=(wanted, _Row(1, [], 0), "")
     )
     if missing:
-        listed = ", ".join(repr(name) for name in names if name.casefold() in missing)
-        raise InputError(f"{file.path}: no column is headed {listed}; the header must name every input")
+        lacking = [name for name in names if loosely(name) in missing]
+        _, is_close, nearest = unknown("column", lacking[0], header.cells).partition("did you mean")
+        fix = is_close + nearest if is_close else "the header must name every input"
+        raise InputError(f"{file.path}: no column is headed {', '.join(map(repr, lacking))}; {fix}")
     # A lone column has no separator to find, and its commas can only be decimal.
     if header.width == 1 and len(separators) > 1 and any("," in line for line in file.lines(header.line + 1)):
         separator = ";"
@@ -353,8 +363,7 @@ def _is_number_or_missing(text: str) -> bool:
 
 
 def _place(header: list[str], name: str, path: Path) -> int:
-    places = [n for n, title in enumerate(header) if title == name]
-    places = places or [n for n, title in enumerate(header) if title.casefold() == name.casefold()]
+    places = places_of(name, header)
     if len(places) > 1:
         raise InputError(f"{path}: {len(places)} columns are headed {name!r}; keep one")
     return places[0]

@@ -115,6 +115,10 @@ class Table:
             raise UsageError(unknown("column", name, self.columns))
         return column_of([row.get(name, ABSENT) for row in rows])
 
+    def title_for(self, name: str) -> str:
+        """The column that a name means, in any letter case and with - or _."""
+        return str(title_for(name, self.columns))
+
     def array(self, column: str) -> NDArray[Any]:
         """A column as an array. Among numbers, an empty cell is NaN; any other column holds objects."""
         held = self._column(column)
@@ -186,6 +190,32 @@ class Table:
         held = Table(self.arrays)
         for start in range(0, len(held), _ROWS_AT_ONCE):
             yield held.select(slice(start, start + _ROWS_AT_ONCE))
+
+
+def loosely(title: Any) -> str:
+    """A title without what some rule formats cannot spell."""
+    return re.sub(r"[-\s]", "_", str(title).casefold())
+
+
+def places_of(name: str, titles: Sequence[Any]) -> list[int]:
+    """The titles that fit a name best: exactly, in another letter case, or with - or a space for _."""
+    spellings: list[Callable[[Any], Any]] = [
+        lambda title: title,
+        lambda title: str(title).casefold(),
+        loosely,
+    ]
+    for spelt in spellings:
+        if places := [place for place, title in enumerate(titles) if spelt(title) == spelt(name)]:
+            return places
+    return []
+
+
+def title_for(name: str, titles: Sequence[Any]) -> Any:
+    if not (places := places_of(name, titles)):
+        raise UsageError(unknown("column", name, map(str, titles)))
+    if len(places) > 1:
+        raise InputError(f"{len(places)} columns are headed {name!r}; keep one")
+    return titles[places[0]]
 
 
 def column_of(cells: Sequence[Any]) -> Column:

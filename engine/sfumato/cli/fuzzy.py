@@ -65,8 +65,9 @@ def _table_in(values: tuple[str, ...]) -> Path | None:
 @click.argument("rules")
 @click.argument("values", nargs=-1, metavar="NAME=VALUE... | TABLE.csv")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a .csv or .json file.")
+@click.option("--words", is_flag=True, help="Also give outputs of numbers their strongest term and rule.")
 @json_option
-def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: bool) -> None:
+def evaluate(rules: str, values: tuple[str, ...], output: Path | None, words: bool, as_json: bool) -> None:
     """Compute the outputs for one value of each input, or for every row of a table."""
     from sfumato.fuzzy.sheets import evaluate_sheet
     from sfumato.ownership import check_destination
@@ -76,10 +77,10 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
     if output:
         check_destination(output, (".csv", ".json"), [rules, source])
     if source:
-        table = evaluate_sheet(system, source)
+        table = evaluate_sheet(system, source, words)
     else:
         inputs = _numbers(values)
-        results = system.evaluate(inputs)
+        results = system.grade(inputs, every_output=words)
         table = Table([inputs | results])
     if output:
         table.save(output)
@@ -92,7 +93,8 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, as_json: 
     elif source:
         table.write_csv(sys.stdout)
     else:
-        click.echo("\n".join(f"{name} = {value:.6g}" for name, value in results.items()))
+        for name, value in results.items():
+            click.echo(f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value or ''}")
 
 
 @fuzzy.command()

@@ -11,7 +11,7 @@ from sfumato.errors import UsageError
 from sfumato.formulas.formula import Formula, Value, as_formula, in_order, substitute, uniform, varying
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.binding import Bound
-from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.inference import Inference, strongest
 from sfumato.fuzzy.parts import Output
 from sfumato.fuzzy.system import FuzzySystem
 
@@ -81,18 +81,16 @@ class Response:
             return self._strongest(inference) if self.classes else inference.output(self.output)
 
     def _strongest(self, inference: Inference) -> Value:
-        """The first class wins a tie. Where no rule fires, it is the output's default, or else 0."""
+        """Where no rule fires, it is the output's default, or else 0."""
         outputs = {variable.name: variable for variable in self.system.outputs}
-        best: Value = 0.0
-        chosen: Value = (self.output and outputs[self.output].default) or 0.0
-        for name, number in self.classes.items():
-            if self.output:
-                degree = sum(inference.membership(self.output, name)) / 2  # The middle of a type-2 degree.
-            else:
+        if self.output:
+            degrees, default = inference.term_degrees(self.output), outputs[self.output].default
+        else:
+            degrees, default = {}, None
+            for name in self.classes:
                 start, end = range_of(outputs[name])
-                degree = (inference.output(name) - start) / (end - start)
-            chosen, best = np.where(degree > best, number, chosen), np.where(degree > best, degree, best)
-        return chosen
+                degrees[name] = (inference.output(name) - start) / (end - start)
+        return strongest([(number, degrees[name]) for name, number in self.classes.items()], default or 0)[0]
 
     @cached_property
     def _fixed_output(self) -> Value:

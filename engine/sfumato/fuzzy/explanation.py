@@ -7,6 +7,7 @@ import numpy as np
 
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.parts import WORDS
 from sfumato.fuzzy.system import FuzzySystem, nan_with_its_inputs
 
 Degree = float | tuple[float, float]
@@ -24,7 +25,8 @@ class Explanation(NamedTuple):
     memberships: dict[str, dict[str, Degree]]
     rules: list[Firing]
     """Every rule, the strongest first."""
-    outputs: dict[str, float]
+    outputs: dict[str, Any]
+    """A number, or a word."""
 
     def as_document(self) -> dict[str, Any]:
         return self._asdict() | {"rules": [firing._asdict() for firing in self.rules]}
@@ -39,7 +41,7 @@ class Explanation(NamedTuple):
         lines.append(f"Rules that fire: {len(fired)} of {len(self.rules)}")
         lines += [f"  {_format(f.strength):{width}}  rule {f.number}: {f.rule}" for f in fired]
         return "\n".join(
-            [*lines, "Outputs", *(f"  {name} = {value:g}" for name, value in self.outputs.items())]
+            [*lines, "Outputs", *(f"  {name} = {_output(value)}" for name, value in self.outputs.items())]
         )
 
 
@@ -60,6 +62,10 @@ def explain(system: FuzzySystem, row: Mapping[str, float], lows: Mapping[str, fl
     inputs, outputs = (
         {v.name: next(numbers) for v in variables} for variables in (system.inputs, system.outputs)
     )
+    for output in system.outputs:
+        if output.defuzzifier == WORDS:
+            words: dict[float, Any] = {number: term.name for number, term in enumerate(output.terms, 1)}
+            outputs[output.name] = words.get(outputs[output.name])
     ends = zip(degrees, numbers, numbers, strict=True)
     found = (lower if degree.crisp else (lower, upper) for degree, lower, upper in ends)
     memberships = {v.name: {term.name: next(found) for term in v.terms} for v in system.inputs}
@@ -67,6 +73,10 @@ def explain(system: FuzzySystem, row: Mapping[str, float], lows: Mapping[str, fl
         Firing(n, str(block.rules[position]), next(found)) for n, (block, position) in enumerate(rules, 1)
     ]
     return Explanation(inputs, memberships, sorted(firings, key=lambda f: -_upper(f.strength)), outputs)
+
+
+def _output(value: float | str | None) -> str:
+    return f"{value:g}" if isinstance(value, float) else value or "no word"
 
 
 def _upper(degree: Degree) -> float:

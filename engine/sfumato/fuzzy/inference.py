@@ -1,6 +1,6 @@
 """The compiler's front end: a system's rules, traced once into formulas of its inputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,7 +11,7 @@ from sfumato.formulas.formula import Formula, Value, varying
 from sfumato.fuzzy.aggregate import Operator
 from sfumato.fuzzy.circles import wrapped
 from sfumato.fuzzy.output_set import Conclusion, OutputSet
-from sfumato.fuzzy.parts import GENERAL, Input, Output, RuleBlock, Term, Variable
+from sfumato.fuzzy.parts import GENERAL, WORDS, Input, Output, RuleBlock, Term, Variable
 from sfumato.fuzzy.rules import ANY, And, Condition, Hedged, Is, Rule
 from sfumato.fuzzy.syntax import DefinitionError, at
 from sfumato.fuzzy.terms import Scope, call
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_CHAIN = 16
+
+Source = tuple[RuleBlock, int, Is | Hedged]
+"""A conclusion, after the block and the position of its rule."""
 
 
 class Inference:
@@ -45,10 +48,7 @@ class Inference:
         }
         self._known: dict[object, object] = {}
         self._pending: list[str] = []
-        # For each output, the (block, position, conclusion) of the rules that speak of it.
-        self._sources: dict[str, list[tuple[RuleBlock, int, Is | Hedged]]] = {
-            name: [] for name in self._outputs
-        }
+        self._sources: dict[str, list[Source]] = {name: [] for name in self._outputs}
         for block in system.blocks:
             for position, rule in enumerate(block.rules):
                 with at(rule.line, _subject(rule)):
@@ -100,13 +100,55 @@ class Inference:
         return self._once(("output", name), f"output {name}", partial(self._defuzzified, self._outputs[name]))
 
     def _defuzzified(self, output: Output) -> Value:
-        concluded = self.output_set(output.name)
-        with at(output.line, f"output {output.name!r}"):
-            defuzzifier = self._vocabulary.find("defuzzifiers", output.defuzzifier)
-            value = defuzzifier(concluded) if self._sources[output.name] else np.nan
+        if output.defuzzifier == WORDS:
+            number, _, _ = self.verdict(output.name)
+            value: Value = np.where(number > 0, number, np.nan)
+        else:
+            concluded = self.output_set(output.name)
+            with at(output.line, f"output {output.name!r}"):
+                defuzzifier = self._vocabulary.find("defuzzifiers", output.defuzzifier)
+                value = defuzzifier(concluded) if self._sources[output.name] else np.nan
         if output.default is not None:
             value = np.where(np.equal(value, value), value, output.default)
         return _clamped(value, output)
+
+    def verdict(self, name: str) -> tuple[Value, Value, Value]:
+        """An output's strongest term, its degree and its strongest rule. Both count from 1; 0 is none."""
+        degrees = list(self.term_degrees(name).values())
+        term, degree = strongest(enumerate(degrees, 1))
+        firsts, count = {}, 1
+        for block in self._system.blocks:
+            firsts[id(block)], count = count, count + len(block.rules)
+        rule: Value = np.float64(0)
+        for number, own in enumerate(self._outputs[name].terms, 1):
+            sources = self._affirming(name, own.name)
+            strengths = [(firsts[id(s[0])] + s[1], _middle(self._concluded(*s))) for s in sources]
+            rule = np.where(np.equal(term, number), strongest(strengths)[0], rule)
+        return term, degree, rule
+
+    def term_degrees(self, name: str) -> dict[str, Value]:
+        """How strongly the rules speak for each of an output's terms."""
+        output = self._outputs[name]
+        return {
+            term.name: _middle(self._support(output, term.name, self._affirming(name, term.name)))
+            for term in output.terms
+        }
+
+    def _affirming(self, name: str, term: str) -> list[Source]:
+        """``then grade is not ripe`` does not speak for ripe."""
+        affirming = []
+        for source in self._speaking_of(name, term):
+            block, position, conclusion = source
+            with at(block.rules[position].line, _subject(block.rules[position])):
+                hedge = self._hedge(_statement_of(conclusion).hedges)
+                if hedge(Interval.of(np.float64(1))).upper > 0:
+                    affirming.append(source)
+                elif self._outputs[name].defuzzifier == WORDS:
+                    raise DefinitionError(f"{name!r} is a word, so say what it is, and not what it is not")
+        return affirming
+
+    def _speaking_of(self, name: str, term: str) -> list[Source]:
+        return [source for source in self._sources[name] if _statement_of(source[2]).term == term]
 
     def output_set(self, name: str) -> OutputSet:
         output = self._outputs[name]
@@ -190,7 +232,7 @@ class Inference:
 
         def compute() -> Interval:
             if isinstance(variable, Output):
-                return self._support(variable, term)
+                return self._support(variable, term, self._speaking_of(name, term))
             x = self.value(name)
             with at(found.line, f"term {term!r} of {name!r}"):
                 scope = self.scope(variable)
@@ -202,7 +244,7 @@ class Inference:
 
         return self._once(("term", name, term), f"{name} is {term}", compute)
 
-    def _support(self, output: Output, term: str) -> Interval:
+    def _support(self, output: Output, term: str, sources: Sequence[Source]) -> Interval:
         weighted = output.aggregation is None and not self.scope(output).is_shape(
             self._term(output, term).expression
         )
@@ -210,7 +252,6 @@ class Inference:
             aggregation = self._vocabulary.find(
                 "operators", output.aggregation or ("sum" if weighted else "maximum")
             )
-        sources = [source for source in self._sources[output.name] if _statement_of(source[2]).term == term]
         strengths = [self._concluded(*source) for source in sources] or [Interval.of(np.float64(0))]
         return reduce(partial(on_both_ends, aggregation), strengths)
 
@@ -233,6 +274,19 @@ class Inference:
             return degree
 
         return apply
+
+
+def strongest(degrees: Iterable[tuple[int, Value]], otherwise: float = 0.0) -> tuple[Value, Value]:
+    """The number that goes with the greatest degree above 0, and that degree. The first wins a tie."""
+    chosen: Value = np.float64(otherwise)
+    best: Value = np.float64(0)
+    for number, degree in degrees:
+        chosen, best = np.where(degree > best, number, chosen), np.where(degree > best, degree, best)
+    return chosen, best
+
+
+def _middle(degree: Interval) -> Value:
+    return degree.upper if degree.crisp else (degree.lower + degree.upper) / 2
 
 
 def _power(exponent: float) -> Callable[[Value], Value]:

@@ -9,6 +9,8 @@ from sfumato.fuzzy.rules import Is, Rule, statements
 
 GENERAL = Call("general", ())
 MAX_SMOOTHING = 16.0
+WORDS = "words"
+"""Stands for the defuzzifier of an output whose terms are words. Its value is the strongest's number."""
 Gives = Literal["maps", "classes", "image"]
 
 

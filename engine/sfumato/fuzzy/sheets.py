@@ -8,10 +8,10 @@ from sfumato.spreadsheets import Sheet
 from sfumato.tables import Column, Table
 
 
-def evaluate_sheet(system: FuzzySystem, path: Path) -> Table:
+def evaluate_sheet(system: FuzzySystem, path: Path, every_output: bool = False) -> Table:
     """The file's columns, then the outputs. A column whose name is taken keeps its cells under another."""
     sheet = Sheet(path, system.input_names)
-    results = system.evaluate(sheet.numbers)
+    results = system.grade(sheet.numbers, every_output=every_output)
     columns: dict[str, Column] = {}
     for title, cells in zip(sheet.header, sheet.columns, strict=True):
         name = title

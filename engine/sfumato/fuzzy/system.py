@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.errors import InputError, UsageError, check_known, unknown
+from sfumato.errors import InputError, UsageError, check_known
 from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.expressions import Name, parts_of
@@ -23,6 +23,7 @@ from sfumato.fuzzy.vocabulary import Interval, Vocabulary
 
 if TYPE_CHECKING:
     from sfumato.fuzzy.explanation import Explanation
+    from sfumato.fuzzy.grading import Grader
 
 
 class HasLibrary(Protocol):
@@ -131,6 +132,37 @@ class FuzzySystem:
         results = self._program(self._input_arrays(inputs, named), threads)
         return dict(zip(self.formulas, results if results.ndim > 1 else results.tolist(), strict=True))
 
+    def grade(
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        /,
+        *,
+        every_output: bool = False,
+        threads: int | None = None,
+        **named: ArrayLike,
+    ) -> dict[str, Any]:
+        """As ``evaluate``, but an output of words gives its word, ``NAME_degree`` and ``NAME_rule``.
+
+        The word is None where no rule fires. With ``every_output``, an output of numbers gains those two
+        as well, and its strongest term as ``NAME_term``.
+
+        >>> FuzzySystem.define(
+        ...     inputs={"area": {"terms": {"large": "ramp(100, 200)"}}},
+        ...     outputs={"size": {"terms": ["big"]}},
+        ...     rules=["if area is large then size is big"],
+        ... ).grade(area=175)
+        {'size': 'big', 'size_degree': 0.75, 'size_rule': 'if area is large then size is big'}
+        """
+        from sfumato.fuzzy.grading import Grader
+
+        if every_output not in self._graders:
+            self._graders[every_output] = Grader(self, every_output)
+        return self._graders[every_output](self._input_arrays(inputs, named), threads)
+
+    @cached_property
+    def _graders(self) -> "dict[bool, Grader]":
+        return {}
+
     def explain(self, inputs: Mapping[str, float] | None = None, /, **named: float) -> "Explanation":
         """Each term's degree and each rule's strength, for one number an input. Print it to read it."""
         from sfumato.fuzzy.explanation import explain
@@ -193,19 +225,14 @@ class FuzzySystem:
 
 
 def _input_columns(table: Any, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """A column is headed by its input's name, in any letter case."""
-    from sfumato.tables import Table
+    """A column is headed by its input's name, in any letter case, and with - or _."""
+    from sfumato.tables import Table, title_for
 
     columns, titles = {}, list(table.columns)
     for name in names:
-        found = [title for title in titles if title == name]
-        found = found or [title for title in titles if str(title).casefold() == name.casefold()]
-        if not found:
-            raise UsageError(unknown("column", name, map(str, titles)))
-        if len(found) > 1:
-            raise InputError(f"{len(found)} columns are headed {name!r}; keep one")
-        own = table if isinstance(table, Table) else Table({found[0]: table[found[0]]})
-        columns[name] = own.array(found[0])
+        title = title_for(name, titles)
+        own = table if isinstance(table, Table) else Table({title: table[title]})
+        columns[name] = own.array(title)
     return columns
 
 

@@ -147,6 +147,7 @@ class Infer(Step):
 
     rules: Annotated[str, about("A rule file, its text, or the name of an installed rule base.")]
     constants: Annotated[dict[str, float] | None, about("Other values for the rule file's constants.")] = None
+    words: Annotated[bool, about("Also give outputs of numbers their strongest term and rule.")] = False
 
     def prepare(self) -> None:
         self.system  # noqa: B018
@@ -156,10 +157,8 @@ class Infer(Step):
         return self.engine.fuzzy_system(self.rules).with_constants(**self.constants or {})
 
     def run(self, table: Table) -> Table:
-        present = table.columns
-        by_case = {column.casefold(): column for column in present}
-        inputs = {}
+        if not table.columns:
+            return table
         for name in self.system.input_names:
-            _check_numeric(table, column := name if name in present else by_case.get(name.casefold(), name))
-            inputs[name] = table.array(column)
-        return Table(table.arrays | self.system.evaluate(inputs))
+            _check_numeric(table, table.title_for(name))
+        return Table(table.arrays | self.system.grade(table, every_output=self.words))  # type: ignore[arg-type]

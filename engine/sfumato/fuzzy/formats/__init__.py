@@ -58,6 +58,7 @@ def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySyste
 
 def write_system(system: "FuzzySystem", path: Path) -> None:
     from sfumato.fuzzy.formats.detector_comment import detector_comment
+    from sfumato.fuzzy.parts import WORDS
     from sfumato.fuzzy.syntax import DefinitionError, at
 
     with at(None, f"cannot write {path}"):
@@ -65,6 +66,11 @@ def write_system(system: "FuzzySystem", path: Path) -> None:
             if variable.period and path.suffix.lower() in _COMMENT_MARKERS:
                 raise DefinitionError(
                     f"the input {variable.name!r} goes round, which only a .yaml file can say"
+                )
+        for output in system.outputs:
+            if output.defuzzifier == WORDS and path.suffix.lower() in _COMMENT_MARKERS:
+                raise DefinitionError(
+                    f"the output {output.name!r} is a word, which only a .yaml file can say"
                 )
         text = _format_of(path).write(system)
     if marker := _COMMENT_MARKERS.get(path.suffix.lower()):

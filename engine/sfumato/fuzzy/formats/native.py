@@ -16,6 +16,7 @@ from sfumato.fuzzy.expressions import Call, Expression, Name, format_expression,
 from sfumato.fuzzy.parts import (
     GENERAL,
     MAX_SMOOTHING,
+    WORDS,
     Binding,
     Gives,
     Input,
@@ -119,6 +120,10 @@ def _output(name: str, definition: Any, names: set[str], vocabulary: Vocabulary)
         keys = _keys(
             definition, "an output", (*_VARIABLE_KEYS, "defuzzifier", "aggregation", "default", "resolution")
         )
+        if isinstance(keys.get("terms"), list | tuple):
+            return _output_of_words(name, keys)
+        if _word(keys.get("defuzzifier", ""), "defuzzifier") == WORDS:
+            raise DefinitionError("for an output of words, list them, as in terms: [ripe, unripe]")
         variable = _variable(name, keys)
         parts = [part for term in variable["terms"] for part in parts_of(term.expression)]
         shaped = ("x" not in names and Name("x") in parts) or any(
@@ -136,6 +141,23 @@ def _output(name: str, definition: Any, names: set[str], vocabulary: Vocabulary)
                 np.clip(np.nan_to_num(_number(keys.get("resolution", 0), "resolution")), -1, 2**31)
             ),
         )
+
+
+def _output_of_words(name: str, keys: dict[str, Any]) -> Output:
+    _keys(keys, "an output of words", ("terms", "default", "aggregation"))
+    words = [_text(word, "a word") for word in keys["terms"]]
+    default = keys.get("default")
+    if default is not None and default not in words:
+        raise DefinitionError(f"its default {default!r} must be one of its terms", line_of(default))
+    return Output(
+        str(name),
+        (-math.inf, math.inf),
+        tuple(Term(word, float(number), line_of(name)) for number, word in enumerate(words, 1)),
+        line=line_of(name),
+        defuzzifier=WORDS,
+        aggregation=_word(keys.get("aggregation", "maximum"), "aggregation"),
+        default=None if default is None else words.index(default) + 1.0,
+    )
 
 
 def _block(keys: dict[str, Any]) -> RuleBlock:
@@ -264,6 +286,11 @@ def write(system: FuzzySystem) -> str:
 
 
 def _variable_definition(variable: Variable) -> dict[str, Any]:
+    if isinstance(variable, Output) and variable.defuzzifier == WORDS:
+        words = tuple(term.name for term in variable.terms)
+        default = variable.default and words[int(variable.default) - 1]
+        aggregation = None if variable.aggregation == "maximum" else variable.aggregation
+        return _present({"terms": words, "default": default, "aggregation": aggregation})
     definition: dict[str, Any] = {"range": variable.range, "clamp": variable.clamp or None}
     if isinstance(variable, Input) and variable.value is not None:
         definition["value"] = format_expression(variable.value)
