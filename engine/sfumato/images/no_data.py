@@ -37,13 +37,14 @@ def missing_pixels(image: NDArray[Any]) -> NDArray[np.bool_] | None:
     return missing if missing.any() else None
 
 
-def with_missing_pixels(floats: NDArray[np.float32], missing: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """A copy of a float image in which nothing was measured where ``missing`` is true.
+def with_missing_pixels(image: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
+    """A copy in which nothing was measured where ``missing`` is true. Whole numbers give up their highest.
 
     >>> missing_pixels(with_missing_pixels(np.ones((1, 2), np.float32), np.array([[True, False]]))).tolist()
     [[True, False]]
     """
-    return emptied(redescribed(floats, no_data=NO_DATA_IN_FLOATS), missing)
+    no_data = NO_DATA_IN_FLOATS if image.dtype == np.float32 else np.iinfo(image.dtype).max
+    return emptied(redescribed(image, no_data=no_data), missing)
 
 
 def without_offset(image: NDArray[Any]) -> NDArray[Any]:

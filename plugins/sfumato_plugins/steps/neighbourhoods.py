@@ -20,6 +20,7 @@ Pick = Callable[..., NDArray[Any]]
 
 _WIDEST_COUNTED_IN_A_BYTE = 7
 _BAND_BYTES = 1 << 18
+_ALL_16_BITS = (0, 65535)
 
 
 class Median(ImageStep):
@@ -98,10 +99,20 @@ class SubtractBackground(ImageStep):
     def halo(self) -> int:
         return 2 * self.radius
 
-    def apply(self, image: Image, *, threads: int = 1) -> Image:
+    def apply(
+        self, image: Image, *, threads: int = 1, missing_pixels: NDArray[np.bool_] | None = None
+    ) -> Image:
         pixels, white = np.asarray(image), sfumato.levels_of(image).white
         if self.ground == "dark":
-            return np.asarray(pixels - _morphed(pixels, "open", self.radius, "disc", threads))
+            heights = np.asarray(pixels - _morphed(pixels, "open", self.radius, "disc", threads))
+            if (
+                sfumato.levels_of(image) == _ALL_16_BITS
+                and sfumato.stored_numbers(image[:1]).dtype == np.int16
+            ):
+                heights = sfumato.with_levels(heights, _ALL_16_BITS)  # Or they would take on its offset too.
+            if missing_pixels is None:
+                return heights
+            return sfumato.images.with_missing_pixels(heights, missing_pixels)
         depth = _morphed(pixels, "close", self.radius, "disc", threads) - pixels
         if image.dtype == np.uint16:  # Beside a hot pixel it could exceed white.
             depth = np.minimum(depth, white)

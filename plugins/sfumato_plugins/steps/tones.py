@@ -111,7 +111,9 @@ class FlatField(ImageStep):
         paths = (path for path in (self.flat, self.dark) if path)
         return {path: _numbers(sfumato.read_image(path)) for path in paths}
 
-    def apply(self, image: Image, *, threads: int = 1) -> Image:
+    def apply(
+        self, image: Image, *, threads: int = 1, missing_pixels: NDArray[np.bool_] | None = None
+    ) -> Image:
         sfumato.levels_of(image)  # Refuses labels.
         for path, reference in self._references.items():
             if reference.shape != image.shape:
@@ -125,7 +127,10 @@ class FlatField(ImageStep):
         mean = light.mean(axis=0, dtype=np.float64).mean(axis=0).astype(np.float32)
         # A pixel that no light reaches is left as it is.
         signal *= np.divide(mean, light, out=np.ones_like(light), where=light > 0)
-        return _in_type_of(image, signal)
+        result = _in_type_of(image, signal)
+        if missing_pixels is not None and result.dtype == np.float32:
+            return sfumato.images.with_missing_pixels(result, missing_pixels)
+        return result
 
 
 def _numbers(image: Image) -> NDArray[np.float32]:

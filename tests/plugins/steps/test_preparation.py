@@ -262,3 +262,21 @@ def test_missing_pixels_move_with_the_rest_and_count_for_nothing(tmp_path):
         np.testing.assert_array_equal(file.asarray()[0], [np.nan, np.nan, 10, 20, 20])
     normalised = tifffile.imread(run_on(path, "normalise", 10**8, low=0, high=50))
     np.testing.assert_allclose(normalised, [[np.nan, np.nan, 0, 2 / 3], [np.nan, np.nan, 1, 1]], atol=1e-6)
+
+
+@pytest.mark.parametrize("step", ["subtract-background", "flat-field"])
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16, np.float32])
+def test_evening_out_the_light_keeps_pixels_missing(tmp_path, step, dtype):
+    scene = noise("12-bit").astype(dtype)
+    scene[:5, :7] = 9999
+    tifffile.imwrite(tmp_path / "scene.tif", scene, extratags=[(42113, "s", 0, "9999")])
+    sfumato.write_image(tmp_path / "even.tif", apply(sfumato.read_image(tmp_path / "scene.tif"), step))
+    assert np.array_equal(sfumato.missing_pixels(sfumato.read_image(tmp_path / "even.tif")), scene == 9999)
+
+
+def test_the_background_of_a_signed_file_that_fills_its_bits_becomes_zero(tmp_path):
+    scan = (noise("unit") * 60000 - 30000).astype(np.int16)
+    tifffile.imwrite(tmp_path / "scan.tif", scan)
+    level = apply(sfumato.read_image(tmp_path / "scan.tif"), "subtract-background", radius=2)
+    expected = ndimage.white_tophat(scan.astype(int), footprint=skimage.morphology.disk(2), mode="nearest")
+    assert np.array_equal(sfumato.stored_numbers(level), expected)
