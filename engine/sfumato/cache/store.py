@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from sfumato.cache.index import Index
+from sfumato.cache.packed import Packed
 from sfumato.errors import InputError, UsageError
 from sfumato.files import is_abandoned, remove_abandoned, replacing, temporary_name
 from sfumato.images.arrays import Image
@@ -24,6 +25,7 @@ FORMAT = "sfumato-cache-1"
 KINDS = ("images", "previews", "copies", "results", "attempts")
 DEFAULT_GIGABYTES = 10.0
 _SECONDS_BETWEEN_MEASURES = 30
+_LABELS = b"L"
 
 
 class _Stored(NamedTuple):
@@ -102,6 +104,22 @@ class Cache:
 
     def has_image(self, key: bytes) -> bool:
         return os.access(self.path("images", key), os.F_OK)
+
+    def has_labels(self, key: bytes) -> bool:
+        return self.has_image(key + _LABELS)
+
+    def load_labels(self, key: bytes) -> Packed | None:
+        try:
+            os.utime(path := self.path("images", key + _LABELS))
+            return msgspec.msgpack.decode(Path(path).read_bytes(), type=Packed)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def save_labels(self, key: bytes, labels: Packed) -> None:
+        content = msgspec.msgpack.encode(labels)
+        with suppress(OSError), replacing(Path(self.path("images", key + _LABELS))) as temporary:
+            temporary.write_bytes(content)
+        self.grew_by(len(content))
 
     def load_image(self, key: bytes) -> Image | None:
         if not self.has_image(key):

@@ -16,6 +16,7 @@ from sfumato.cli.edges import edges
 from sfumato.cli.evaluate import evaluate
 from sfumato.cli.export import export
 from sfumato.cli.fuzzy import fuzzy
+from sfumato.cli.objects import objects
 from sfumato.cli.plugins import plugins
 from sfumato.cli.predict import predict
 from sfumato.cli.quantize import quantize
@@ -63,6 +64,7 @@ def main() -> None:
 
 main.add_command(demo)
 main.add_command(edges)
+main.add_command(objects)
 main.add_command(fuzzy)
 main.add_command(plugins)
 main.add_command(train)

@@ -52,6 +52,8 @@ class Step(Component):
     """Whether it takes a sweep's tables as one table, without the graph saying ``collect``."""
     always_runs: ClassVar[bool] = False
     """Whether its result is never taken from the cache, since it reads more than its parameters name."""
+    keeps_names: ClassVar[bool] = False
+    """Whether it gives an image for each of its first input's, so that outputs can be checked beforehand."""
     provides: ClassVar[tuple[str, ...]] = ()
     """The files and values of its ``Result`` that other steps can use, as ``${step.name}``."""
 
@@ -208,6 +210,10 @@ class Writer(Step):
     def joins_pages(self) -> bool:
         """Whether the pages or frames of one file go into one file again, through ``write_pages``."""
         return False
+
+    def for_many_labels(self) -> "Writer | None":
+        """The writer of a label image that has more objects than this one's format holds."""
+        return None
 
     def write_pages(
         self,

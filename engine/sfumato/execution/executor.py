@@ -154,7 +154,7 @@ class Executor:
                 self.outputs.check_file(task.label, path)
                 continue
             above = task.feeds[0].tasks[0]
-            while above not in self.outcomes and above.signature.role == "image":
+            while above not in self.outcomes and _keeps_names(above):
                 above = above.feeds[0].tasks[0]
             if task.component and above in self.outcomes and (images := self.outcomes[above].images):
                 self.outputs.check_folder(task.component, images.files)
@@ -277,8 +277,8 @@ class Executor:
             else:
                 outcome.state = "cached" if sink.states.count(CACHED) == size else "done"
                 if sink.targets is None:
-                    outcome.result = Result(sink.table())
-                    outcome.digest = key_of(packed(outcome.result.table))
+                    outcome.result = result = Result(sink.table(), tables=sink.further_tables())
+                    outcome.digest = key_of(*map(packed, [result.table, *result.tables.values()]))
 
     def _foresee(self, pictures: Iterable[Picture]) -> None:
         for picture in missing(pictures, self.workplace.cache, self._foreseen):
@@ -342,6 +342,10 @@ class Executor:
             except OSError as error:
                 self._fail(task, error)
         return True
+
+
+def _keeps_names(task: Task) -> bool:
+    return task.signature.role == "image" or getattr(task.plugin, "keeps_names", False)
 
 
 def _passes(sinks: list[Task]) -> list[list[Task]]:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import json
 import os
 import threading
 from collections import deque
@@ -11,12 +12,13 @@ from typing import Any, TypeVar
 
 from sfumato.cache.digests import key_of
 from sfumato.contracts.component import Component
-from sfumato.contracts.step import chosen_output
+from sfumato.contracts.step import ImageStep, chosen_output
 from sfumato.errors import InputError, UsageError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.pictures import Evaluation, Picture, Reading, Workplace
 from sfumato.execution.source import InMemory, Source
 from sfumato.execution.stage import Stage
+from sfumato.execution.tiling import Tiling
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.channels import ChannelChoice
 from sfumato.images.finding import ImageFile, PathLike, find_images
@@ -26,6 +28,7 @@ from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.images.naming import stem_of
 from sfumato.images.projection import Method
 from sfumato.images.ranges import checked_range
+from sfumato.tables import Table
 from sfumato.threads import available_cores
 
 T = TypeVar("T")
@@ -53,6 +56,8 @@ class Images:
         self.source, self.indices = source, indices
         self._inputs, self._stage, self._chosen = inputs, stage, chosen
         self._eight_bit = False
+        self._own_stages: Sequence[Stage] = ()
+        self._step_key = b""
         self._workplace, self._accounts, self._label = Workplace(threads=available_cores()), Accounts(), ""
 
     @classmethod
@@ -100,6 +105,11 @@ class Images:
         return [self.source.files[index] for index in self.indices]
 
     @property
+    def names(self) -> Table:
+        """A row for each image, with the columns that name it in a table of objects: ``file``, ``page``..."""
+        return Table(self.source.naming(index) for index in self.indices)
+
+    @property
     def labels(self) -> list[str | None]:
         """Each image's class: its first folder that does not name a split."""
         return [label_and_split(file)[0] for file in self.files]
@@ -118,8 +128,8 @@ class Images:
     @property
     def step(self) -> str:
         """The step that last changed or read them."""
-        if self._stage:
-            return self._stage.label
+        if stage := self._stage or next(iter(self._own_stages), None):
+            return stage.label
         return self._inputs[0].step if self._inputs else self.source.reading.label
 
     def as_files(self) -> list[ImageFile]:
@@ -138,7 +148,22 @@ class Images:
     def select(self, positions: Iterable[int]) -> "Images":
         chosen = [range(len(self))[position] for position in positions]
         selection = Images(self.source, [self.indices[p] for p in chosen], [self], chosen=chosen)
-        return selection.within(self._workplace, self._accounts, self._label)
+        return selection.within(self._workplace, self._accounts, self._label, self._step_key)
+
+    def each(self, steps: Sequence[ImageStep], *others: "Images") -> "Images":
+        """Each image through a step of its own, such as one that holds its rows of a table.
+
+        ``others`` are the steps' further inputs, in the same order. Tiles and the cache work as for any step.
+        """
+        if any(len(some) != len(self) for some in (steps, *others)):
+            raise UsageError(f"give one step, and one of each further input, for each of {len(self)} images")
+        made = Images(self.source, self.indices, [self, *others])
+        made._own_stages = [Stage(self._label, step, self._key_of(step)) for step in steps]
+        return made.within(self._workplace, self._accounts, self._label, self._step_key)
+
+    def _key_of(self, step: ImageStep) -> bytes:
+        """The key of the graph's step that made it stands for its code."""
+        return key_of(self._step_key, json.dumps([type(step).__qualname__, step.parameters]).encode())
 
     def paired(self, *others: "Images") -> list["Images"]:
         """These and the others, cut and ordered so that equal positions have equal names, less the suffix.
@@ -193,7 +218,8 @@ class Images:
     def _evaluated(self, function: Callable[..., T], pictures: list[Picture], workplace: Workplace) -> T:
         evaluation = Evaluation(pictures, workplace)
         try:
-            return function(*map(evaluation.image, pictures))
+            obtain = Tiling(evaluation).whole if self._is_per_image else evaluation.image
+            return function(*map(obtain, pictures))
         except Exception as error:  # The function is anyone's code.
             failure = PictureError.of(error, self._label, pictures[0].file)
             raise failure from failure.__cause__
@@ -201,10 +227,15 @@ class Images:
             with _ACCOUNTING:
                 self._accounts.add(evaluation.accounts)
 
+    @property
+    def _is_per_image(self) -> bool:
+        return self._inputs[0]._is_per_image if self._chosen is not None else bool(self._own_stages)
+
     # The rest is for the executor.
 
-    def within(self, workplace: Workplace, accounts: Accounts, label: str) -> "Images":
+    def within(self, workplace: Workplace, accounts: Accounts, label: str, key: bytes = b"") -> "Images":
         bound = copy.copy(self)
+        bound._step_key = key
         bound._workplace, bound._accounts, bound._label = workplace, accounts, label
         return bound
 
@@ -236,7 +267,7 @@ class Images:
     def _picture(self, position: int, made: dict[tuple[int, int], Picture]) -> Picture:
         if self._chosen is not None:
             return self._inputs[0].picture(self._chosen[position], made)
-        stage = self._stage
+        stage = self._own_stages[position] if self._own_stages else self._stage
         if (picture := made.get(place := (id(stage or self.source), position))) is None:
             if stage is None:
                 picture = self.source.picture(position)

@@ -47,6 +47,7 @@ class Targets(NamedTuple):
     """That of a file straight in the folder."""
     foreign: frozenset[str]
     """Those that are to be replaced although they are not ours."""
+    overwrite: bool = False
 
     def make_folders(self) -> set[Path]:
         folders = set(map(Path, {path[: path.rfind(os.sep) + 1] for path in self.paths}))
@@ -89,7 +90,7 @@ class Outputs:
         named = paths == [str(output)]
         foreign = claim(paths, self._reads(), self._overwrite or named, self._searched)
         folder = output.parent if names_a_file(output) else output
-        return Targets(paths, folder, Origin.of(folder, self._named), frozenset(foreign))
+        return Targets(paths, folder, Origin.of(folder, self._named), frozenset(foreign), self._overwrite)
 
     def claim_folder(self, label: str, writer: Any, files: Sequence[ImageFile]) -> Targets:
         targets = self.check_folder(writer, files)

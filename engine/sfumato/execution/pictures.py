@@ -10,13 +10,14 @@ import numpy as np
 import PIL.Image
 
 from sfumato.cache.digests import key_of, stamp_of
+from sfumato.cache.packed import Packed
 from sfumato.cache.store import Cache
 from sfumato.contracts.detector import Detector
 from sfumato.errors import SfumatoError
 from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.stage import Stage
 from sfumato.files import replacing
-from sfumato.images.arrays import Image, ValueRange
+from sfumato.images.arrays import Image, ValueRange, is_labels
 from sfumato.images.finding import ImageFile
 from sfumato.images.levels import with_levels
 from sfumato.images.limits import DEFAULT_MAX_PIXELS, DEFAULT_TILE_PIXELS
@@ -83,7 +84,10 @@ class Picture(NamedTuple):
 def missing(pictures: Iterable[Picture], cache: Cache | None, seen: set[bytes]) -> Iterator[Picture]:
     """The pictures, and their parts, that would have to be computed."""
     for picture in pictures:
-        if picture.key not in seen and not (picture.inputs and cache and cache.has_image(picture.key)):
+        key = picture.key
+        if key not in seen and not (
+            picture.inputs and cache and (cache.has_image(key) or cache.has_labels(key))
+        ):
             seen.add(picture.key)
             yield picture
             yield from missing(picture.inputs, cache, seen)
@@ -144,8 +148,15 @@ class Evaluation:
             return image
         if self.stored and (stored := self.stored.load_image(picture.key)) is not None:
             return stored
+        # Labels are small, and steps that wait for a table want them again. Even a scratch cache serves.
+        cache = None if picture.is_edge_map or maker.halo is not None else self.workplace.cache
+        if cache and (labels := cache.load_labels(picture.key)):
+            return labels.whole()
         results, seconds = self._applied(picture, maker)
         image = maker.own(results)
+        if cache and is_labels(image):
+            cache.save_labels(picture.key, Packed.of([image]))
+            return image
         seconds = maker.steadied(seconds, image.nbytes)
         seconds += sum(self._unstored_seconds.get(part.key, 0) for part in picture.inputs)
         if self.stored and seconds > _SECONDS_TO_STORE + image.nbytes / _BYTES_STORED_A_SECOND:

@@ -25,14 +25,15 @@ from sfumato.execution.accounts import Accounts, PictureError
 from sfumato.execution.images import Images, joint_key
 from sfumato.execution.outputs import Targets
 from sfumato.execution.pictures import Evaluation, Picture, Workplace
+from sfumato.execution.source import naming
 from sfumato.execution.stage import Stage
 from sfumato.execution.tiling import Tiling
 from sfumato.files import replacing
 from sfumato.images.finding import ImageFile
 from sfumato.images.formats import version_of
-from sfumato.images.labels import label_and_split
 from sfumato.images.naming import pages_by_file
-from sfumato.ownership import Origin, Recorder, SummedFile
+from sfumato.images.writing import TooManyLabelsError
+from sfumato.ownership import Origin, Recorder, SummedFile, claim
 from sfumato.progress import tracked
 from sfumato.tables import Table, repeated
 
@@ -49,6 +50,7 @@ class Request(NamedTuple):
     pages: Images | None = None
     """All that go into the file, if the writer joins them. ``pictures`` then holds only the first."""
     progress: bool = False
+    overwrite: bool = False
 
 
 class Answer(NamedTuple):
@@ -58,6 +60,7 @@ class Answer(NamedTuple):
     value: bytes
     """A row as a JSON object, a packed table, or the mark of the file that was written."""
     replaced: bool = False
+    target: str | None = None
 
 
 def output_fact(path: str | Path) -> bytes:
@@ -93,7 +96,7 @@ def fulfil(
                 answers.append(
                     _row(request, evaluation, tiling)
                     if request.target is None
-                    else _file(request, evaluation, tiling, recorder)
+                    else _fitting_file(request, evaluation, tiling, recorder)
                 )
             except Exception as error:  # A step is anyone's code.
                 if _is_read_only(error, request.target):
@@ -138,6 +141,19 @@ def stored_rows(step: Any, rows: Any) -> bytes:
     return packed(rows)
 
 
+def _fitting_file(request: Request, evaluation: Evaluation, tiling: Tiling, recorder: Recorder) -> Answer:
+    try:
+        return _file(request, evaluation, tiling, recorder)
+    except TooManyLabelsError:
+        if not (writer := request.stage.component.for_many_labels()):
+            raise
+    assert request.target
+    target = str(Path(request.target).with_suffix(writer.suffix))
+    claim([target], request.pictures[0].file.locations, request.overwrite)
+    request = request._replace(stage=Stage(request.stage.label, writer), target=target)
+    return _file(request, evaluation, tiling, recorder)
+
+
 def _file(request: Request, evaluation: Evaluation, tiling: Tiling, recorder: Recorder) -> Answer:
     accounts = evaluation.accounts
     assert request.target
@@ -151,7 +167,7 @@ def _file(request: Request, evaluation: Evaluation, tiling: Tiling, recorder: Re
         recorder.add(request.target, request.origin, size, written, summed.checksum(size))
     mark = _mark_after_rename(request.target, version) if evaluation.stored else b""
     accounts.count(request.stage.label, max(0, time.perf_counter() - sum(accounts.seconds.values()) - start))
-    return Answer(request.sink, request.position, request.key, mark, replaced)
+    return Answer(request.sink, request.position, request.key, mark, replaced, request.target)
 
 
 def _writing(request: Request, evaluation: Evaluation, tiling: Tiling) -> Callable[[BinaryIO], None]:
@@ -164,11 +180,12 @@ def _writing(request: Request, evaluation: Evaluation, tiling: Tiling) -> Callab
     if tiling.is_large(picture):
         bands, height = tiling.bands(picture), tiling.shape(picture)[0]
     else:
-        image = evaluation.shared(picture)
+        image = tiling.whole(picture)
         bands, height = iter([image]), len(image)
     return lambda file: writer.write_from(source, file, bands, height)
 
 
+IMAGES = "images"
 WAITING, CACHED, MADE, REPLACED = range(4)
 
 
@@ -207,7 +224,18 @@ class Sink:
         origin = self.targets.origin.deeper(target.count(os.sep) - self._top_level)
         pages = self._pages[position] if self._pages else None
         key = key if pages is None else key_of(key, pages.key())
-        return Request(number, position, key, self.stage, pictures, target, origin, pages, self._progress)
+        return Request(
+            number,
+            position,
+            key,
+            self.stage,
+            pictures,
+            target,
+            origin,
+            pages,
+            self._progress,
+            self.targets.overwrite,
+        )
 
     def fact_name(self, position: int, key: bytes) -> bytes:
         return b"row" + key if self.targets is None else output_fact(self.targets.paths[position])
@@ -225,6 +253,8 @@ class Sink:
     def take(self, answer: Answer) -> tuple[bytes, bytes]:
         """Returns the fact by which a later run knows that this is done."""
         self.states[answer.position] = REPLACED if answer.replaced else MADE
+        if self.targets and answer.target:
+            self.targets.paths[answer.position] = answer.target
         name = self.fact_name(answer.position, answer.key)
         if self.targets is None:
             self._rows[answer.position] = answer.value
@@ -242,13 +272,23 @@ class Sink:
         # A table for each lone row would slow a folder of many small images.
         for are_lone, answers in groupby(sorted(self._rows.items()), lambda answer: _is_lone(answer[1])):
             if are_lone:
-                parts.append(Table(_naming(files[position]) | json.loads(row) for position, row in answers))
+                parts.append(Table(naming(files[position]) | json.loads(row) for position, row in answers))
                 continue
             for position, value in answers:
                 own = load_table(io.BytesIO(value))
-                naming = {name: repeated(cell, len(own)) for name, cell in _naming(files[position]).items()}
-                parts.append(Table(naming | own.arrays))
-        return Table.joined(parts)
+                names = {name: repeated(cell, len(own)) for name, cell in self._naming(position).items()}
+                parts.append(Table(names | own.arrays))
+        # Where no image has a row, the table still has its columns.
+        return Table.joined(parts) if any(map(len, parts)) or not parts else parts[0]
+
+    def further_tables(self) -> dict[str, Table]:
+        """If an image can have no row, "images" names all that did not fail."""
+        if all(map(_is_lone, self._rows.values())):
+            return {}
+        return {IMAGES: Table(map(self._naming, sorted(self._rows)))}
+
+    def _naming(self, position: int) -> dict[str, Any]:
+        return self.inputs[0].source.naming(self.inputs[0].indices[position])
 
     def written(self) -> list[Written]:
         paths = self.targets.paths if self.targets else []
@@ -263,16 +303,6 @@ def _is_lone(value: bytes) -> bool:
 
 def _rows_in(value: bytes) -> list[dict[str, Any]]:
     return [json.loads(value)] if _is_lone(value) else load_table(io.BytesIO(value)).rows
-
-
-def _naming(file: ImageFile) -> dict[str, Any]:
-    columns = {
-        "file": file.relative,
-        "page": file.page,
-        **dict(file.columns),
-        "class": label_and_split(file)[0],
-    }
-    return {column: value for column, value in columns.items() if value is not None}
 
 
 def open_requests(sinks: Sequence[Sink], index: Index | None) -> Iterator[list[Request]]:

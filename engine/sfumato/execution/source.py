@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sfumato.files import replacing
 from sfumato.images.arrays import Image, as_image
 from sfumato.images.facts import facts_of
 from sfumato.images.finding import Failure, ImageFile
+from sfumato.images.labels import label_and_split
 
 _PREVIEWS = 4
 
@@ -56,6 +58,16 @@ def _identity(file: ImageFile, known: Mapping[str, bytes]) -> bytes:
     return digest + b"".join(part[DIGEST_BYTES:] for part in parts)
 
 
+def naming(file: ImageFile) -> dict[str, Any]:
+    columns = {
+        "file": file.relative,
+        "page": file.page,
+        **dict(file.columns),
+        "class": label_and_split(file)[0],
+    }
+    return {column: value for column, value in columns.items() if value is not None}
+
+
 class Source:
     def __init__(
         self, files: Sequence[ImageFile], reading: Reading, failures: Sequence[Failure] = (), strays: int = 0
@@ -89,6 +101,16 @@ class Source:
                     for file in self.files
                 ]
         return self._identities
+
+    def naming(self, index: int) -> dict[str, Any]:
+        """The columns that begin an image's many rows. Files of one name go by their whole paths."""
+        file = self.files[index]
+        return naming(file) | ({"file": file.location} if file.relative in self._shared_names else {})
+
+    @cached_property
+    def _shared_names(self) -> set[str]:
+        first: dict[str, str] = {}
+        return {f.relative for f in self.files if first.setdefault(f.relative, f.location) != f.location}
 
     def digest(self, index: int) -> bytes:
         return self._identify()[index][:DIGEST_BYTES]

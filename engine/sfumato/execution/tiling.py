@@ -3,13 +3,12 @@
 import inspect
 import math
 import time
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial, reduce
 
 import numpy as np
-from isal import isal_zlib
 
+from sfumato.cache.packed import Packed
 from sfumato.contracts.detector import Statistics
 from sfumato.contracts.step import ImageStep
 from sfumato.errors import InputError, PluginError
@@ -27,30 +26,13 @@ from sfumato.threads import thread_count
 _BANDED_SUFFIXES = (".tif", ".tiff", ".btf", ".npy")
 
 
-class _Packed:
-    """The bands that a step gave from top to bottom, compressed, so that any rows can be asked for."""
-
-    def __init__(self, bands: Iterable[Image]) -> None:
-        self._tops, self._packed = [0], []
-        for band in bands:
-            self._row = band[:1].copy()
-            self._tops.append(self._tops[-1] + len(band))
-            self._packed.append(isal_zlib.compress(np.ascontiguousarray(band).data.cast("B"), 1))
-
-    def rows(self, top: int, bottom: int) -> Image:
-        first, last = bisect_right(self._tops, top) - 1, bisect_left(self._tops, bottom)
-        data = b"".join(map(isal_zlib.decompress, self._packed[first:last]))
-        rows = np.frombuffer(data, self._row.dtype).reshape(-1, *self._row.shape[1:])
-        return described(rows[top - self._tops[first] : bottom - self._tops[first]], facts_of(self._row))
-
-
 class Tiling:
     """A step with no halo is computed whole, and the steps after it go on in bands."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
         self._files: dict[bytes, Bands | None] = {}
-        self._streams: dict[bytes, _Packed | PictureError | None] = {}
+        self._streams: dict[bytes, Packed | PictureError | None] = {}
         self._statistics: dict[bytes, Statistics | None] = {}
         self._with_missing_pixels: set[bytes] = set()
         self._levels: dict[bytes, tuple[Levels, bool]] = {}
@@ -61,10 +43,18 @@ class Tiling:
         return height * width > self._evaluation.workplace.tile_pixels
 
     def shape(self, picture: Picture) -> tuple[int, ...]:
-        if self._is_local(picture) or self._streamed(picture):
+        if self._is_local(picture):
             return self.shape(picture.inputs[0])
+        if stream := self._streamed(picture):
+            return stream.shape[:2]
         file = self._file(picture)
         return file.shape if file and file.shape else self._evaluation.image(picture).shape[:2]
+
+    def whole(self, picture: Picture) -> Image:
+        """A small picture, which a step may make of large ones without holding those."""
+        if self._is_local(picture) or not self._streamed(picture):
+            return self._evaluation.shared(picture)
+        return self._rows(picture, 0, self.shape(picture)[0])
 
     def bands(self, picture: Picture) -> Iterator[Image]:
         for top, bottom in self._spans(picture):
@@ -93,7 +83,7 @@ class Tiling:
             and not (stored and stored.has_image(picture.key))
         )
 
-    def _streamed(self, picture: Picture) -> _Packed | None:
+    def _streamed(self, picture: Picture) -> Packed | None:
         """The result of a step that goes through a large image in its own way."""
         step = picture.maker.component if isinstance(picture.maker, Stage) else None
         if not isinstance(step, ImageStep) or type(step).apply_in_bands is ImageStep.apply_in_bands:
@@ -107,9 +97,12 @@ class Tiling:
             raise stream
         return stream
 
-    def _stream(self, picture: Picture, step: ImageStep) -> _Packed | None:
+    def _stream(self, picture: Picture, step: ImageStep) -> Packed | None:
         if not self.is_large(picture.inputs[0]) or self._has_missing_pixels(picture):
             return None
+        cache = self._evaluation.workplace.cache
+        if cache and (labels := cache.load_labels(picture.key)):
+            return labels
         images, start = list(map(self.banded, picture.inputs)), time.perf_counter()
         extras = {}
         if "threads" in inspect.signature(step.apply_in_bands).parameters:
@@ -117,8 +110,10 @@ class Tiling:
         if (bands := step.apply_in_bands(*images, **extras)) is None:
             return None
         size = pixel_size_of(images[0][:1])
-        packed = _Packed(with_pixel_size(band, size) for band in bands)
+        packed = Packed.of(with_pixel_size(band, size) for band in bands)
         self._count(picture, start)
+        if cache and np.dtype(packed.dtype) == np.int32:
+            cache.save_labels(picture.key, packed)
         return packed
 
     def _has_missing_pixels(self, picture: Picture) -> bool:

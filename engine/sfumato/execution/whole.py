@@ -28,7 +28,8 @@ class Call(NamedTuple):
     def invoke(self, workplace: Workplace, accounts: Accounts, folder: Path | None = None) -> Any:
         stage = self.stage
         inputs = [
-            v.within(workplace, accounts, stage.label) if isinstance(v, Images) else v for v in self.inputs
+            v.within(workplace, accounts, stage.label, stage.key) if isinstance(v, Images) else v
+            for v in self.inputs
         ]
         cache = workplace.cache.folder if workplace.cache else None
         extras = stage.extras(folder=folder, outputs=self.outputs, threads=workplace.threads, cache=cache)

@@ -17,6 +17,7 @@ from sfumato.engine import Engine
 from sfumato.errors import SfumatoError, UsageError, check_known, unknown
 from sfumato.execution.accounts import cause_of
 from sfumato.execution.outputs import output_of, paths_of
+from sfumato.execution.sinks import IMAGES
 from sfumato.execution.task import Feed, Reference, Task
 from sfumato.graphs.definition import Definition, Feeder, GraphError, Node
 from sfumato.graphs.plugins import Choice, choose, choose_fed, configured, python_step
@@ -204,6 +205,8 @@ class Planner:
 def _check_output(step: Feeder, tasks: list[Task]) -> None:
     """The titles of a result's tables are known only once it has run."""
     for task in tasks:
+        if task.signature.role == "row" and step.output == IMAGES:
+            continue
         if task.component and task.signature.role != "whole":
             try:
                 chosen_output(step, step.output, outputs_of(task.component))

@@ -30,6 +30,10 @@ _PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+class TooManyLabelsError(InputError):
+    """Unlike other faults, it shows only once the objects have been found."""
+
+
 def write_image(
     path: str | os.PathLike[str], image: Any, *, like: str | os.PathLike[str] | None = None
 ) -> None:
@@ -105,7 +109,9 @@ def encode_image(
 
 def _in_sixteen_bits(labels: Image) -> Image:
     if labels.max() > np.iinfo(np.uint16).max:
-        raise InputError(f"PNG holds labels up to 65,535, and these reach {labels.max():,}; write tif")
+        raise TooManyLabelsError(
+            f"PNG holds labels up to 65,535, and these reach {labels.max():,}; write tif"
+        )
     return labels.astype(np.uint16)
 
 

@@ -1,5 +1,9 @@
+from .drawing import Crops as Crops
+from .drawing import Outlines as Outlines
+from .drawing import Palette as Palette
 from .finding import ObjectFinder as ObjectFinder
 from .measuring import ObjectMeasurer as ObjectMeasurer
+from .report import write_report as write_report
 from .truth import true_objects as true_objects
 from .zones import ZONES as ZONES
 from .zones import labels_from_zones as labels_from_zones

@@ -1,6 +1,7 @@
 """``measure_objects``: a row of measures for each object, by scikit-image's names and definitions."""
 
-from typing import Annotated, Any
+from functools import cached_property
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -16,13 +17,14 @@ from sfumato.images.no_data import missing_pixels
 from sfumato.objects.hulls import convex_measures
 from sfumato.objects.masks import Labels, label_array
 from sfumato.objects.seams import whole_objects
-from sfumato.tables import Table
+from sfumato.tables import Table, loosely
 from sfumato_kernels import regions
 
 Columns = dict[str, NDArray[Any]]
 Length = Annotated[float, msgspec.Meta(gt=0)]
 
 _EXTRAS = ("solidity", "feret_diameter_max", "neighbours")
+_NAMING = ("page", "time", "depth")
 _PIXELS = PixelSize(1, 1, "px")
 # What a pixel on the rim adds to the perimeter, by how many of its corners and sides touch others on the rim.
 _RIM_WEIGHTS = np.zeros((5, 5))
@@ -39,15 +41,31 @@ class ObjectMeasurer(RowStep):
     [0.5]
     """
 
+    EXTRAS: ClassVar[tuple[str, ...]] = _EXTRAS
+
     extras: Annotated[tuple[str, ...], about(f"Further measures, of: {', '.join(_EXTRAS)}.")] = ()
     pixel_size: Annotated[Length | None, about("The side of a pixel. Default: what the file says.")] = None
     unit: Annotated[str | None, about("That of pixel_size, such as mm.")] = None
+    rules: Annotated[str, about("A rule base that is to grade them. It gets the extras that it reads.")] = ""
 
     def prepare(self) -> None:
         for extra in set(self.extras).difference(_EXTRAS):
             raise UsageError(unknown("measure", extra, _EXTRAS))
         if (self.pixel_size is None) != (self.unit is None):
             raise UsageError("give pixel_size and its unit together, as in 0.25 and µm")
+        self._extras  # noqa: B018
+
+    @cached_property
+    def _extras(self) -> set[str]:
+        """A rule input that can be no column is refused here, before any work."""
+        names = self.engine.fuzzy_system(self.rules).input_names if self.rules else ()
+        pixel = np.ones((1, 1), np.uint8)
+        known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns] if names else []
+        of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity"))
+        for name in names:
+            if loosely(name) not in map(loosely, known) and not loosely(name).startswith(of_channels):
+                raise UsageError(f"the rules read an {unknown('measure', name, known)}")
+        return {*self.extras, *(extra for extra in _EXTRAS if extra in map(loosely, names))}
 
     def row(self, labels: Image, image: Image | None = None, parents: Image | None = None) -> Table:
         _check_sizes(labels, image, parents)
@@ -80,11 +98,11 @@ class ObjectMeasurer(RowStep):
         columns = {"label": numbers[rows], **geometry}
         if image is not None:
             columns |= _intensities(compact, len(numbers), rows, image)
-        if {"solidity", "feret_diameter_max"} & set(self.extras):
+        if {"solidity", "feret_diameter_max"} & self._extras:
             hull_pixels, ferets = convex_measures(compact, sums[:, 1:5], rows, (size.y, size.x))
             convex = {"solidity": placed[:, 0] / hull_pixels, "feret_diameter_max": ferets}
-            columns |= {name: values for name, values in convex.items() if name in self.extras}
-        if "neighbours" in self.extras:
+            columns |= {name: values for name, values in convex.items() if name in self._extras}
+        if "neighbours" in self._extras:
             columns["neighbours"] = _neighbours(compact, len(numbers))[rows]
         if parents is not None:
             columns["parent"] = _parents(compact, len(numbers), label_array(parents))[rows]

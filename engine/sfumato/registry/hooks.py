@@ -21,11 +21,12 @@ Role = Literal[
     "detector of ONNX files",
     "default detector to tune",
     "fusion of detectors",
-    # Steps that commands chain
+    # Steps that commands chain, and a graph that one runs
     "reader",
     "writer",
     "predictor",
     "dense predictor",
+    "recipe for objects",
     # Steps through which a rule base, a model or an optimizer is a node of a graph
     "driver of rule bases",
     "driver of rule bases on images",

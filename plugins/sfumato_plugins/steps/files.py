@@ -51,7 +51,7 @@ class WriteImages(Writer):
         str | None,
         about(
             "png, tif, jpg, webp, bmp, gif, pgm or ppm; or mp4, mov, webm or mkv for a video of each file's "
-            "frames. Default: png, or tif for float32."
+            "frames. Default: png, or tif for float32 and for labels beyond 65,535."
         ),
     ] = None
     dtype: Annotated[
@@ -79,6 +79,10 @@ class WriteImages(Writer):
     @property
     def joins_pages(self) -> bool:
         return self.stack or self.suffix.lower() in sfumato.images.VIDEO_SUFFIXES
+
+    def for_many_labels(self) -> Writer | None:
+        is_chosen = self.format or Path(self.path).suffix == self.suffix
+        return None if is_chosen else self.changed(format="tif")
 
     def write_pages(
         self, source: SourceFile | None, file: BinaryIO, pages: Sequence[ImageFile], images: Iterable[Image]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import sfumato
 from sfumato import Image, ImageStep, InputPath, RowStep, Step, UsageError, about
 from sfumato.images import Banded
+from sfumato_plugins.tasks.objects import Objects
 
 _OPENING = threading.Lock()
 
@@ -53,9 +54,13 @@ class Predict(WithPredictor, RowStep):
 class PredictImage(WithPredictor, ImageStep):
     """A large image runs in tiles, which give the whole image's result."""
 
+    objects: Annotated[bool, about("Refuse a file that does not number objects.")] = False
+
     def check(self, task: sfumato.Task) -> None:
         if not isinstance(task, sfumato.DenseTask):
             raise UsageError(f"{self.model} has one answer for each image; use the step predict")
+        if self.objects and not isinstance(task, Objects):
+            raise UsageError(f"{self.model} does not number objects; train one with --task objects")
 
     def apply(self, image: Image, *, threads: int = 1) -> Image:
         answer: Image = self.predictor(threads).answer(image, progress=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 import sfumato
 from sfumato import FuzzySystem, InputError, InputPath, OutputPath, Result, Step, Table, UsageError, about
+from sfumato.objects import ObjectMeasurer
 
 
 class ReadTable(Step):
@@ -160,5 +161,9 @@ class Infer(Step):
         if not table.columns:
             return table
         for name in self.system.input_names:
+            if name.casefold() in ObjectMeasurer.EXTRAS and name.casefold() not in map(
+                str.casefold, table.columns
+            ):
+                raise UsageError(f"no column is called {name!r}; name it among the extras of measure-objects")
             _check_numeric(table, table.title_for(name))
         return Table(table.arrays | self.system.grade(table, every_output=self.words))  # type: ignore[arg-type]
