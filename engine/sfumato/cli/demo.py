@@ -7,7 +7,7 @@ import click
 from sfumato.cli.options import json_option, overwrite_option, print_json
 
 
-@click.command(short_help="Find edges, then train and use a small classifier.")
+@click.command(short_help="Find edges and objects, then train a small classifier.")
 @click.option(
     "-o",
     "--output",
@@ -18,7 +18,7 @@ from sfumato.cli.options import json_option, overwrite_option, print_json
 @overwrite_option
 @json_option
 def demo(output: Path, overwrite: bool, as_json: bool) -> None:
-    """Find edges in photographs, then train, export and use a small classifier."""
+    """Find edges and objects in photographs, then train, export and use a small classifier."""
     from sfumato.demo.tour import take_tour
 
     tour = take_tour(output, overwrite=overwrite)
@@ -30,9 +30,10 @@ def demo(output: Path, overwrite: bool, as_json: bool) -> None:
     )
     notes = {
         tour.edges: "crisp and fuzzy edges of four photographs",
+        tour.objects: f"{tour.coins} coins, found, measured and graded by rules",
         tour.predictions: "some of the new pictures, with their predicted classes",
         tour.shapes: "the training pictures, in a folder for each class",
         tour.model: "resize, fuzzy edges and network in one file",
     }
     for path, note in notes.items():
-        click.echo(f"  {path!s:{len(str(tour.predictions))}}  {note}")
+        click.echo(f"  {path!s:{len(str(tour.objects))}}  {note}")

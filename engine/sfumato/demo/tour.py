@@ -1,4 +1,4 @@
-"""From photographs to edges, and from a folder of pictures to predictions of an exported classifier."""
+"""From photographs to edges and graded objects, and from a folder to an exported classifier."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,9 @@ import PIL.ImageDraw
 import PIL.ImageOps
 
 from sfumato.engine import detect
+from sfumato.errors import SfumatoError
 from sfumato.extras import require
+from sfumato.graphs.graph import Graph
 from sfumato.images.reading import read_image
 from sfumato.images.sheets import contact_sheet
 from sfumato.images.writing import write_image
@@ -33,6 +35,8 @@ class Tour(NamedTuple):
     accuracy: float
     """Of the exported file, on pictures that training never saw."""
     tested: int
+    objects: Path
+    coins: int
 
 
 def take_tour(folder: Path, per_class: int = 150, epochs: int = 12, overwrite: bool = False) -> Tour:
@@ -44,9 +48,11 @@ def take_tour(folder: Path, per_class: int = 150, epochs: int = 12, overwrite: b
                 module, "analysis,train" if find_spec("onnxruntime") else "analysis,train,cpu", "The demo"
             )
     drawn = [*shape_paths(shapes, per_class), *shape_paths(folder / "new-shapes", _UNSEEN_PER_CLASS)]
-    claim([edges, model, predictions, *drawn], overwrite=overwrite)
+    coins, objects = folder / "coins.png", folder / "objects"
+    claim([edges, coins, model, predictions, *drawn], overwrite=overwrite)
     write_edge_sheet(edges)
     record(edges)
+    count = count_coins(coins, objects, overwrite)
     write_shapes(shapes, per_class, seed=0)
     train(shapes, "cnn-i", "fuzzy-sobel-monotone", epochs=epochs, size=SIDE, batch_size=30, output=model)
     record(model)
@@ -61,7 +67,19 @@ def take_tour(folder: Path, per_class: int = 150, epochs: int = 12, overwrite: b
     write_image(predictions, contact_sheet(pictures[::3], columns=8, side=2 * SIDE))
     record(predictions)
     accuracy = np.mean([label == path.parent.name for label, path in zip(labels, unseen, strict=True)])
-    return Tour(edges, shapes, model, predictions, float(accuracy), len(unseen))
+    return Tour(
+        edges, shapes, model, predictions, float(accuracy), len(unseen), objects / "report.html", count
+    )
+
+
+def count_coins(photograph: Path, output: Path, overwrite: bool) -> int:
+    write_image(photograph, require("skimage.data", "analysis", "The demo").coins())
+    record(photograph)
+    params = {"images": photograph, "out": output, "rules": Path(__file__).with_name("coins.yaml")}
+    run = Graph.load("count-objects").run(params, cache=False, report=False, overwrite=overwrite)
+    if not run.ok:
+        raise SfumatoError(str(run.failures[0]))
+    return len(run.table("objects"))
 
 
 def write_edge_sheet(path: Path) -> None:

@@ -110,6 +110,11 @@ class Images:
         return Table(self.source.naming(index) for index in self.indices)
 
     @property
+    def unreadable(self) -> list[str]:
+        """The paths that the reader was given or found, and could not open."""
+        return [str(failure.path) for failure in self.source.failures]
+
+    @property
     def labels(self) -> list[str | None]:
         """Each image's class: its first folder that does not name a split."""
         return [label_and_split(file)[0] for file in self.files]

@@ -80,6 +80,8 @@ class OutlineObjects(_InColours):
 class ReportObjects(_InColours):
     """Its inputs: pictures, labels, a table of objects, and ``STEP.images`` of the step that measured."""
 
+    always_runs = True  # It names the unreadable files, which are in no key.
+
     path: Annotated[OutputPath, about("An .html file.", examples=["report.html"])]
 
     def prepare(self) -> None:
@@ -97,7 +99,7 @@ class ReportObjects(_InColours):
         folders = summary(objects, measured, grades, "folder")
         parts = {
             "image_count": len(measured),
-            "failed": list(map(_caption, images.names.select(~is_measured))),
+            "failed": [*images.unreadable, *map(_caption, images.names.select(~is_measured))],
             "tables": {
                 "By folder": _counts(folders),
                 "By image": _counts(summary(objects, measured, grades, "image")),

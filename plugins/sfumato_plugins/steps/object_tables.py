@@ -68,7 +68,7 @@ class FilterRows(WithGrades):
     """A condition is a column, then <, <=, >, >=, is or is not, then a number, a word, true or false."""
 
     where: Annotated[
-        tuple[str, ...], about("Conditions that must all hold.", examples=[["area > 50", "grade is ripe"]])
+        tuple[str, ...], about("Conditions that must all hold, such as 'area > 50' or 'grade is ripe'.")
     ] = ()
 
     def prepare(self) -> None:
