@@ -61,7 +61,7 @@ class ObjectMeasurer(RowStep):
         names = self.engine.fuzzy_system(self.rules).input_names if self.rules else ()
         pixel = np.ones((1, 1), np.uint8)
         known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns] if names else []
-        of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity"))
+        of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity_"))
         for name in names:
             if loosely(name) not in map(loosely, known) and not loosely(name).startswith(of_channels):
                 raise UsageError(f"the rules read an {unknown('measure', name, known)}")
