@@ -42,10 +42,12 @@ def test_a_library_that_does_not_load_is_one_line(tmp_path, monkeypatch):
 def test_each_extra_that_an_error_names_has_the_library():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
     spelt = {"skimage": "scikit-image", "sklearn": "scikit-learn", "huggingface_hub": "huggingface-hub"}
+    spelt["pillow_heif"] = "pillow-heif"
     code = "".join(
         f.read_text("utf-8") for root in ("engine", "plugins") for f in (ROOT / root).rglob("*.py")
     )
     calls = set(re.findall(r'require\(\s*"(\w+)[\w.]*", "(\w+)"', code))
+    calls.remove(("an_absent_module", "analysis"))  # The example of the error.
     assert len(calls) > 10
     assert [call for call in calls if spelt.get(call[0], call[0]) not in str(declared[call[1]])] == []
 

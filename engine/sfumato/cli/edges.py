@@ -70,10 +70,10 @@ def edges(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Write the edge maps of images and videos: files, folders and globs.
+    """Write the edge maps of images and videos.
 
-    A folder gives the same tree under OUT. An image that cannot be read is named, the rest are finished, and
-    the exit status is 1.
+    INPUT is files, folders and globs. A folder gives the same tree under OUT. An image that cannot be read is
+    named, the rest are finished, and the exit status is 1.
     """
     from sfumato.engine import default_engine
     from sfumato.execution.commands import run_on_files

@@ -28,10 +28,14 @@ join_option = click.option(
     "--join", metavar="PATTERN", help="Join files that are channels of one image, as in '*_{channel}.tif'."
 )
 project_option = click.option(
-    "--project", type=click.Choice(["max", "mean"]), help="Make one image of the planes of each stack."
+    "--project",
+    type=click.Choice(["max", "mean"], case_sensitive=False),
+    help="Make one image of the planes of each stack.",
 )
 over_option = click.option(
-    "--over", type=click.Choice(["depth", "time"]), help="What --project runs over.  [default: depth]"
+    "--over",
+    type=click.Choice(["depth", "time"], case_sensitive=False),
+    help="What --project runs over.  [default: depth]",
 )
 value_range_option = click.option(
     "--value-range",

@@ -206,7 +206,7 @@ def test_the_manuals_own_steps_work(shop):
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(code, names)
     graph = shop.graph()
-    graph.add("bright", names["Brightness"], graph.add("inverted", names["Invert"], "images"))
+    graph.add("bright", names["Brightness"], graph.add("inverted", names["Negative"], "images"))
     graph.add("darkest", names["Darkest"], "images", path="darkest.csv")
     run = graph.run()
     assert run.table("bright")["brightness"][0] == 1
