@@ -56,8 +56,7 @@ def engine():
     return engine
 
 
-@pytest.fixture(scope="session")
-def draw():
+def drawing():
     """Fill a folder with noisy pictures of varied sizes, with a bright bar across or down the middle."""
     rng = np.random.default_rng(0)
 
@@ -72,9 +71,15 @@ def draw():
     return draw
 
 
+@pytest.fixture
+def draw():
+    """Each test has its own generator, so that no picture depends on which tests ran before."""
+    return drawing()
+
+
 @pytest.fixture(scope="session")
-def bars(tmp_path_factory, draw):
-    root = tmp_path_factory.mktemp("bars")
+def bars(tmp_path_factory):
+    root, draw = tmp_path_factory.mktemp("bars"), drawing()
     draw(root / "=across", 30)
     draw(root / "dówn", 30, across=False)
     return root
