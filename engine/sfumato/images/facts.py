@@ -132,7 +132,7 @@ def _of_part(image: Described, key: Any, part: Described) -> Facts:
         return facts.of_values
     size, names = facts.pixel_size, facts.channels
     if size:
-        size = size.scaled(abs(keys[1].step or 1), abs(keys[0].step or 1))
+        size = size.scaled(abs(int(keys[1].step or 1)), abs(int(keys[0].step or 1)))
     if names and image.ndim == 3:
         names = tuple(np.atleast_1d(np.array(names, object)[keys[2]]).tolist())
     return facts._replace(channels=names, pixel_size=size)

@@ -225,3 +225,11 @@ def test_labels_are_shown_in_distinct_unblended_colours():
 def test_a_thumbnail_shows_a_dim_channel():
     image = with_channels(np.rint(scene(2) * [60000, 250]).astype(np.uint16))
     assert sfumato.thumbnail(image, 100).max(axis=(0, 1)).min() > 150
+
+
+def test_a_channel_that_numpy_picked_can_be_cached(tmp_path):
+    cells = with_pixel_size(with_channels(np.ones((4, 4, 2), np.uint16), ["DAPI", "GFP"]), (1, 1, "µm"))
+    cache = Cache(tmp_path)
+    cache.save_image(bytes(16), cells[:: np.int64(2), :, 1])
+    again = cache.load_image(bytes(16))
+    assert (channel_names(again), pixel_size_of(again)) == (("GFP",), (1, 2, "µm"))
