@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Layouts = tuple[Layout, ...]
 """One for each image. It is empty before any image is seen."""
 
+_COLOUR_SPACES = (("hue", "saturation", "value"), ("lightness", "a", "b"))
+
 
 class FeatureValue(NamedTuple):
     feature: str
@@ -174,15 +176,25 @@ class PixelRules(Tileable):
                 return features.of_channel(name, Channel(image, None, stored))
             if by_name and place_of(name, channels) is None:
                 if features.plain(feature) == features.plain(CHANNEL + name):
-                    if len(channels) == len(self.system.input_names) == 1:
-                        raise UsageError(
-                            f"nothing says which pixel feature the input {name!r} is.\nIf it is the image "
-                            f"itself, --set features=grey, or in a graph write from: {{{name}: STEP}}"
-                        )
-                    raise features.unbound(self.system, name, f"the image's channels are {listed(channels)}")
+                    raise self._unbound(name, channels)
             elif by_name and channels != RGB:
                 return features.of_channel(name, Channel(image, name, stored))
+        # An image that colour-space has converted holds the feature already.
+        part = feature.removeprefix("lab_")
+        if layout and layout.channels in _COLOUR_SPACES and part in layout.channels:
+            return features.of_channel(name, Channel(image, part, stored))
         return features.on_planes(self.system.vocabulary, feature, image, stored)
+
+    def _unbound(self, name: str, channels: Sequence[str]) -> UsageError:
+        count = len(self.system.input_names)
+        if len(channels) == count == 1:
+            return UsageError(
+                f"nothing says which pixel feature the input {name!r} is.\n"
+                f"If it is the image itself, --set features=grey, or in a graph write from: {{{name}: STEP}}"
+            )
+        has_one_each = channels != RGB and len(channels) >= count
+        likely = [f"{CHANNEL}{place}" for place in range(count)] if has_one_each else []
+        return features.unbound(self.system, name, f"the image's channels are {listed(channels)}", likely)
 
     def _responses(self, system: FuzzySystem, bound: Sequence[Bound]) -> list[Response]:
         return [Response(system, bound, self.output or system.outputs[0].name, self.levels)]

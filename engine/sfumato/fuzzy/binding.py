@@ -183,9 +183,9 @@ def _usual_set(system: "FuzzySystem") -> Mapping[str, str]:
     return sets[0] if len(sets) == 1 else {}
 
 
-def unbound(system: "FuzzySystem", name: str, channels: str) -> UsageError:
-    """``channels`` says which the image has."""
-    example = ",".join(_usual_set(system) or ["NAME"] * len(system.input_names))
+def unbound(system: "FuzzySystem", name: str, channels: str, likely: Sequence[str] = ()) -> UsageError:
+    """``channels`` says which the image has, and ``likely`` are the features to suggest."""
+    example = ",".join(likely or _usual_set(system) or ["NAME"] * len(system.input_names))
     return UsageError(
         f"nothing says which pixel feature the input {name!r} is, and {channels}. Name one for each of "
         f"{', '.join(system.input_names)},\nas in --set features={example}, "

@@ -233,3 +233,26 @@ def test_a_lone_input_is_told_how_to_be_the_image_itself():
         sfumato.apply(index, system)
     for saying in ({"features": "grey"}, {"inputs": "ndvi"}):
         assert sfumato.apply(index, system, **saying)[0] == pytest.approx([0.25, 0.5, 0.75], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("space", "ranges"),
+    [
+        ("lab", {"lightness": [0, 100], "lab_a": [-128, 127]}),
+        ("hsv", {"h": [0, 360], "s": [0, 1], "v": [0, 255]}),
+    ],
+)
+def test_rules_give_the_same_after_a_change_of_colour_space(space, ranges):
+    inputs = {
+        name: {"range": [low, high], "terms": {"mid": f"triangle({low}, {(low + high) / 2}, {high})"}}
+        for name, (low, high) in ranges.items()
+    }
+    rule = f"if {' and '.join(f'{name} is mid' for name in ranges)} then all is full"
+    system = FuzzySystem.define(inputs=inputs, outputs={"all": DEGREE}, rules=[rule])
+    converted = sfumato.apply(PHOTO, "colour-space", to=space)
+    np.testing.assert_allclose(sfumato.apply(converted, system), sfumato.apply(PHOTO, system), atol=1e-3)
+
+
+def test_unnamed_channels_are_suggested_by_number():
+    with pytest.raises(SfumatoError, match="features=channel_0,channel_1"):
+        sfumato.apply(with_channels(PHOTO[..., :2]), copying(first="dapi", second="gfp"))
