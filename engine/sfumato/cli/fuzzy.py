@@ -104,6 +104,7 @@ def evaluate(rules: str, values: tuple[str, ...], output: Path | None, words: bo
 @click.option(
     "--pixel", type=(int, int), metavar="X Y", help="Explain this pixel of the image; RULES is a detector."
 )
+@click.option("--page", type=click.IntRange(min=0), help="The pixel's page or frame, counting from 0.")
 @set_option
 @channel_option
 @value_range_option

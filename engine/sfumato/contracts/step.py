@@ -211,8 +211,8 @@ class Writer(Step):
         """Whether the pages or frames of one file go into one file again, through ``write_pages``."""
         return False
 
-    def for_many_labels(self) -> "Writer | None":
-        """The writer of a label image that has more objects than this one's format holds."""
+    def with_more_room(self) -> "Writer | None":
+        """The writer of an image whose channels, numbers or labels this one's format cannot hold."""
         return None
 
     def write_pages(

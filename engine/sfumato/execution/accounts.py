@@ -1,6 +1,7 @@
 """What happened while work was done: time by step, and failures."""
 
 import errno
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,12 +26,16 @@ class PictureError(InputError):
     """One image could not be made. Its argument is the ``StepFailure``."""
 
     @classmethod
-    def of(cls, error: Exception, step: str, file: ImageFile) -> "PictureError":
-        """A full disk is no fault of one image, so it is raised again."""
+    def of(
+        cls, error: Exception, step: str, file: ImageFile, partners: Iterable[ImageFile] = ()
+    ) -> "PictureError":
+        """``partners`` are the step's inputs. A full disk is no fault of one image, so it is raised."""
         if isinstance(error, PictureError):
             return error
         cause = error.cause if isinstance(error, ImageFileError) else cause_of(error)
         cause = cause.removeprefix(f"{file.path}: ")
+        if others := dict.fromkeys(one.location for one in partners if one.location != file.location):
+            cause += f" (paired with {', '.join(others)})"
         failure = cls(
             StepFailure(step, file.location, cause if file.page is None else f"page {file.page}: {cause}")
         )

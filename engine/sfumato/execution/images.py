@@ -310,14 +310,20 @@ def _partner_finder(images: Images) -> Callable[[ImageFile], int]:
     by_stem: dict[Any, list[int]] = {}
     for position, file in enumerate(files):
         by_stem.setdefault((stem_of(file), file.page), []).append(position)
+    stems = {stem for stem, _ in by_stem}
 
     def find(file: ImageFile) -> int:
-        found = by_stem.get((stem_of(file), file.page), [])
+        found = [p for p in by_stem.get((stem_of(file), file.page), []) if _are_one_plane(file, files[p])]
         found = [p for p in found if files[p] == file] or found
         if len(found) == 1:
             return found[0]
         names = " and ".join(files[p].relative for p in found)
         step = images.source.reading.label
+        if not found and stem_of(file) in stems:
+            raise InputError(
+                f"the step {step} has other pages or planes of {stem_of(file)}.*; both need the same times "
+                "and depths, so project both or neither"
+            )
         raise InputError(
             f"both {names} of the step {step} could be its partner; remove one"
             if found
@@ -325,3 +331,11 @@ def _partner_finder(images: Images) -> Callable[[ImageFile], int]:
         )
 
     return find
+
+
+def _are_one_plane(file: ImageFile, other: ImageFile) -> bool:
+    """Of pages with one number. Along a lone axis that settles it, whatever each file calls the axis."""
+    if not (file.columns and other.columns):
+        return True
+    has_more_axes = any(one.projection or len(one.columns) > 1 for one in (file, other))
+    return file.columns == other.columns or not has_more_axes

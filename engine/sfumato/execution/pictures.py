@@ -76,6 +76,9 @@ class Picture(NamedTuple):
         windows = [step.window for step in steps if not isinstance(step, Detector)]
         return SourceFile(self.file.location, self.file.page or 0, windows, len(windows) < len(steps))
 
+    def failure(self, error: Exception) -> PictureError:
+        return PictureError.of(error, self.maker.label, self.file, [part.file for part in self.inputs])
+
     def check_unchanged(self) -> None:
         if self.stamp and b"".join(map(stamp_of, self.file.locations)) != self.stamp:
             raise SfumatoError("it changed during the run; run again")
@@ -119,7 +122,7 @@ class Evaluation:
                     self.save_preview(picture, image)
                 self._held[picture.key] = image
             except Exception as error:  # A step is anyone's code.
-                self._held[picture.key] = PictureError.of(error, picture.maker.label, picture.file)
+                self._held[picture.key] = picture.failure(error)
             self.release(picture.inputs)
         held = self._held[picture.key]
         if isinstance(held, PictureError):

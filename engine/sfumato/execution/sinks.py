@@ -32,7 +32,7 @@ from sfumato.files import replacing
 from sfumato.images.finding import ImageFile
 from sfumato.images.formats import version_of
 from sfumato.images.naming import pages_by_file
-from sfumato.images.writing import TooManyLabelsError
+from sfumato.images.writing import NeedsTiffError
 from sfumato.ownership import Origin, Recorder, SummedFile, claim
 from sfumato.progress import tracked
 from sfumato.tables import Table, repeated
@@ -101,7 +101,8 @@ def fulfil(
             except Exception as error:  # A step is anyone's code.
                 if _is_read_only(error, request.target):
                     raise  # It is no fault of this image, and the others would fail alike.
-                accounts.fail(PictureError.of(error, request.stage.label, request.pictures[0].file))
+                files = [picture.file for picture in request.pictures]
+                accounts.fail(PictureError.of(error, request.stage.label, files[0], files))
             evaluation.release(request.pictures)
         accounts.add(evaluation.accounts)
     return answers, accounts
@@ -144,8 +145,8 @@ def stored_rows(step: Any, rows: Any) -> bytes:
 def _fitting_file(request: Request, evaluation: Evaluation, tiling: Tiling, recorder: Recorder) -> Answer:
     try:
         return _file(request, evaluation, tiling, recorder)
-    except TooManyLabelsError:
-        if not (writer := request.stage.component.for_many_labels()):
+    except NeedsTiffError:
+        if not (writer := request.stage.component.with_more_room()):
             raise
     assert request.target
     target = str(Path(request.target).with_suffix(writer.suffix))

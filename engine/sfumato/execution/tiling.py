@@ -92,7 +92,7 @@ class Tiling:
             try:
                 self._streams[picture.key] = self._stream(picture, step)
             except Exception as error:  # A step is anyone's code.
-                self._streams[picture.key] = PictureError.of(error, picture.maker.label, picture.file)
+                self._streams[picture.key] = picture.failure(error)
         if isinstance(stream := self._streams[picture.key], PictureError):
             raise stream
         return stream
@@ -167,12 +167,12 @@ class Tiling:
                 return rows
             return self._evaluation.shared(picture)[top:bottom]
         except Exception as error:  # A step is anyone's code.
-            raise PictureError.of(error, picture.maker.label, picture.file) from error
+            raise picture.failure(error) from error
 
     def _computed(self, picture: Picture, top: int, bottom: int) -> Image:
         stage = picture.maker
         assert isinstance(stage, Stage)
-        if len(shapes := {self.shape(part) for part in picture.inputs}) > 1:
+        if len(shapes := dict.fromkeys(map(self.shape, picture.inputs))) > 1:
             raise InputError(f"the images differ in size: {' and '.join(f'{w}x{h}' for h, w in shapes)}")
         statistics = self._measured(picture, stage)
         first, last = self._with_halo(picture, stage, top, bottom)

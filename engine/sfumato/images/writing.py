@@ -30,8 +30,8 @@ _PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-class TooManyLabelsError(InputError):
-    """Unlike other faults, it shows only once the objects have been found."""
+class NeedsTiffError(InputError):
+    """Only TIFF holds the image's channels, its numbers or all its labels."""
 
 
 def write_image(
@@ -81,7 +81,7 @@ def encode_image(
     if max(shape[:2]) > (longest := _LONGEST_SIDE.get(format_name, 2**31 - 1)):
         raise InputError(f"{format_name} holds at most {longest:,} pixels a side; use .png or .tif")
     if format_name != "TIFF" and not is_grey_or_colour(first):
-        raise InputError(
+        raise NeedsTiffError(
             f"only TIFF holds the channels {listed(channel_names(first))}; write tif, or choose one channel"
         )
     if is_labels(first) and format_name != "TIFF":
@@ -109,9 +109,7 @@ def encode_image(
 
 def _in_sixteen_bits(labels: Image) -> Image:
     if labels.max() > np.iinfo(np.uint16).max:
-        raise TooManyLabelsError(
-            f"PNG holds labels up to 65,535, and these reach {labels.max():,}; write tif"
-        )
+        raise NeedsTiffError(f"PNG holds labels up to 65,535, and these reach {labels.max():,}; write tif")
     return labels.astype(np.uint16)
 
 
@@ -119,7 +117,7 @@ def _unsigned(band: Image) -> Image:
     """A signed file's numbers, for a format that has no sign."""
     numbers = stored_numbers(band)
     if numbers.min() < 0:
-        raise InputError("only TIFF holds its negative values; write tif, or 8 bits with the dtype uint8")
+        raise NeedsTiffError("only TIFF holds its negative values; write tif, or 8 bits with the dtype uint8")
     return numbers.view(np.uint16)
 
 
@@ -170,8 +168,8 @@ def stored_type(image: Image, suffix: str, source: SourceFile | None) -> np.dtyp
     if format_name == "TIFF":
         return image.dtype
     if bits > 16:
-        raise InputError(
-            f"{format_name} would lose some of its bits; set format to tif, or dtype to round it"
+        raise NeedsTiffError(
+            f"{format_name} would lose some of its floats' bits; write tif, or set dtype to round them"
         )
     return np.dtype(np.uint16)
 

@@ -51,7 +51,7 @@ class WriteImages(Writer):
         str | None,
         about(
             "png, tif, jpg, webp, bmp, gif, pgm or ppm; or mp4, mov, webm or mkv for a video of each file's "
-            "frames. Default: png, or tif for float32 and for labels beyond 65,535."
+            "frames. Default: png, or tif for an image that PNG cannot hold."
         ),
     ] = None
     dtype: Annotated[
@@ -62,7 +62,9 @@ class WriteImages(Writer):
         Annotated[float, msgspec.Meta(ge=0.01, le=1000)] | None,
         about("Of a video. Default: a video's frames keep their times, and other pages come 25 a second."),
     ] = None
-    stack: Annotated[bool, about("Write the planes of each file as one OME-TIFF again.")] = False
+    stack: Annotated[
+        bool, about("Write the planes of each file as one OME-TIFF again, as a path ending .ome.tif does.")
+    ] = False
 
     def prepare(self) -> None:
         if self.suffix.lower() not in (".tif", ".tiff", ".btf") and self.stack:
@@ -73,14 +75,18 @@ class WriteImages(Writer):
         return self.image_suffix(self.format or ("tif" if self.stack else None), self.dtype or "uint8")
 
     @property
+    def _as_stack(self) -> bool:
+        return self.stack or self.path.lower().endswith((".ome.tif", ".ome.tiff"))
+
+    @property
     def eight_bit(self) -> bool:
         return self.dtype in (None, "uint8")
 
     @property
     def joins_pages(self) -> bool:
-        return self.stack or self.suffix.lower() in sfumato.images.VIDEO_SUFFIXES
+        return self._as_stack or self.suffix.lower() in sfumato.images.VIDEO_SUFFIXES
 
-    def for_many_labels(self) -> Writer | None:
+    def with_more_room(self) -> Writer | None:
         is_chosen = self.format or Path(self.path).suffix == self.suffix
         return None if is_chosen else self.changed(format="tif")
 
@@ -88,7 +94,7 @@ class WriteImages(Writer):
         self, source: SourceFile | None, file: BinaryIO, pages: Sequence[ImageFile], images: Iterable[Image]
     ) -> None:
         stored = self._stored(source, images)
-        if self.stack:
+        if self._as_stack:
             sfumato.images.encode_stack(file, pages, stored, source)
         else:
             sfumato.images.encode_video(file, self.suffix, pages, stored, self.frame_rate)

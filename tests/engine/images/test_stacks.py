@@ -313,3 +313,62 @@ def test_the_command_line():
     assert [item["time"] for item in written] == [0, 1]
     expected = sfumato.detect(CELLS[1, :, 1].max(axis=0), "sobel", dtype="uint8")
     np.testing.assert_array_equal(read_image(written[1]["output"]), expected)
+
+
+def test_a_pixel_of_one_plane_is_explained():
+    ome()
+    Path("rules.yaml").write_text(
+        "inputs: {gfp: {range: [0, 4095], terms: {high: 'ramp(0, 4095)'}}}\n"
+        "outputs: {lit: {defuzzifier: weighted_sum, terms: {fully: 1}}}\n"
+        "rules: [if gfp is high then lit is fully]\n"
+    )
+    command = "fuzzy explain rules.yaml cells.tif --pixel 3 7 --page 4 --json"
+    explanation = json.loads(CliRunner().invoke(main, command).stdout)
+    assert explanation["features"]["gfp"]["value"] == CELLS[1, 1, 1, 7, 3]
+
+
+def subtracted(first, second, **options):
+    graph = sfumato.Graph()
+    readers = graph.add("first", "read-images", **first), graph.add("second", "read-images", **second)
+    graph.add("save", "write-images", graph.add("less", "arithmetic", *readers), path="out", format="tif")
+    return graph.run(report=False, **options)
+
+
+def test_a_plane_is_never_paired_with_that_of_another_time_or_depth():
+    ome()
+    Path("other").mkdir()
+    ome("other/cells.tif", pixels=CELLS.reshape(3, 2, *CELLS.shape[2:]))
+    stack, projected = {"path": "cells.tif"}, {"path": "cells.tif", "project": "mean"}
+    for pair in (stack, projected), (projected, stack), (projected, projected | {"over": "time"}):
+        done = subtracted(*pair)
+        assert not done.written("save")
+        assert "project both or neither" in done.failures[0].cause
+    assert len(subtracted(projected, projected | {"project": "max"}).written("save")) == 2
+    shared = [dict(one.image.columns) for one in subtracted(stack, {"path": "other"}).written("save")]
+    assert shared == [{"time": 0, "depth": 0}, {"time": 0, "depth": 1}]
+
+
+@pytest.mark.parametrize("tile_pixels", [100, 10**9])
+def test_inputs_of_two_sizes_are_both_named(tile_pixels):
+    for folder, rows in ("first", 24), ("second", 9):
+        sfumato.write_image(f"{folder}/a.tif", CELLS[0, 0, 0, :rows])
+    (failure,) = subtracted({"path": "first"}, {"path": "second"}, tile_pixels=tile_pixels).failures
+    assert all(str(Path(folder, "a.tif")) in str(failure) for folder in ("first", "second"))
+
+
+def test_an_output_that_is_named_as_ome_is_a_stack():
+    ome()
+    assert run({"path": "cells.tif"}, path="again.ome.tif").ok
+    np.testing.assert_array_equal(tifffile.imread("again.ome.tif"), CELLS)
+
+
+@pytest.mark.parametrize("pixels", [BANDS, BANDS[..., 0] * 100, (BANDS[..., 0] * 100).astype(np.int16)])
+def test_what_png_cannot_hold_is_written_as_tiff_unless_png_was_chosen(pixels, tmp_path):
+    tifffile.imwrite("scene.tif", pixels, photometric="minisblack", planarconfig="contig", metadata=None)
+    for _ in range(2):
+        done = run({"path": "scene.tif"}, path="out", cache=tmp_path / "cache")
+        assert [Path(one.output).name for one in done.written("save")] == ["scene.tif"]
+        assert (done.ok, list(done.leftovers), list(Path("out").glob("*.png"))) == (True, [], [])
+        np.testing.assert_array_equal(tifffile.imread("out/scene.tif"), pixels)
+    assert "write tif" in run({"path": "scene.tif"}, path="chosen", format="png").failures[0].cause
+    assert not run({"path": "scene.tif"}, path=".", cache=False).ok  # That would replace the input.
