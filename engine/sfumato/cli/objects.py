@@ -75,6 +75,8 @@ def objects(
         raise UsageError(f"{output} names a file, but several are written; give a folder")
     engine = default_engine()
     params: dict[str, Any] = {"images": list(inputs), "out": output}
+    if options["rules"]:
+        engine.fuzzy_system(options["rules"])  # Or each step that takes it would name its fault.
     if model:
         params |= {
             "finder": engine.name_for("dense predictor"),
@@ -123,6 +125,7 @@ def _print_result(run: "Run", output: Path, as_json: bool) -> None:
     for name, total in totals.items():
         if total or " is " in name:
             click.echo(f"{total:>9,}  {name}")
-    click.echo(f"Wrote labels, overlays and tables to {click.format_filename(output)}.")
+    if len(done) == len(run.steps):
+        click.echo(f"Wrote labels, overlays and tables to {click.format_filename(output)}.")
     if report:
         click.echo(f"Report: {click.format_filename(report)}")

@@ -58,9 +58,14 @@ class ObjectMeasurer(RowStep):
     @cached_property
     def _extras(self) -> set[str]:
         """A rule input that can be no column is refused here, before any work."""
-        names = self.engine.fuzzy_system(self.rules).input_names if self.rules else ()
-        pixel = np.ones((1, 1), np.uint8)
-        known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns] if names else []
+        if not self.rules:
+            return set(self.extras)
+        system, pixel = self.engine.fuzzy_system(self.rules), np.ones((1, 1), np.uint8)
+        names = system.input_names
+        known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns]
+        for output in system.outputs:
+            if output.name in ("file", *known):
+                raise UsageError(f"the rules' output {output.name!r} would replace that column; rename it")
         of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity_"))
         for name in names:
             if loosely(name) not in map(loosely, known) and not loosely(name).startswith(of_channels):

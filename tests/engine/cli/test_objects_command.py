@@ -110,6 +110,9 @@ def test_faults_are_refused_before_any_search(searches):
     Path("typo.yaml").write_text(RULES.replace("area", "aera"))
     result = objects("in", "-o", "out", "--rules", "typo.yaml")
     assert (result.exit_code, "did you mean 'area'" in result.stderr) == (2, True)
+    Path("clash.yaml").write_text(RULES.replace("size", "label"))
+    assert "would replace that column" in objects("in", "-o", "out", "--rules", "clash.yaml").stderr
+    assert objects("in", "-o", "out", "--rules", "absent.yaml").stderr.count("absent.yaml") == 1
     sfumato.write_image("out/overlays/a/1.png", squares())
     result = objects("in", "-o", "out")
     assert (result.exit_code, "--overwrite" in result.stderr) == (2, True)
