@@ -1,5 +1,6 @@
 """``sfumato objects``."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ from sfumato.errors import UsageError
 
 if TYPE_CHECKING:
     from sfumato.execution.run import Run
+
+_COMPARED = re.compile(r'\s*"?(.+?)"?\s*([<>=!]|\sis\s)', re.IGNORECASE)
 
 
 @click.command(short_help="Find, measure and grade objects.")
@@ -69,7 +72,6 @@ def objects(
     from sfumato.engine import default_engine
     from sfumato.graphs.graph import Graph
     from sfumato.images.naming import names_a_file
-    from sfumato.objects.measuring import ObjectMeasurer
 
     if names_a_file(output) or output.is_file():
         raise UsageError(f"{output} names a file, but several are written; give a folder")
@@ -86,9 +88,8 @@ def objects(
     for name, value in [*options.items(), *settings.items()]:
         if value is not None:
             params[_parameter_for(name, name in options)] = value
-    named = " ".join([*options["keep"], options["colour"] or ""]).casefold()
-    given = [name.strip() for name in str(params.get("measures.extras", "")).split(",") if name]
-    params["measures.extras"] = given + [name for name in ObjectMeasurer.EXTRAS if name in named]
+    compared = [match[1] for condition in options["keep"] if (match := _COMPARED.match(condition))]
+    params["measures.needed"] = [name for name in (*compared, options["colour"]) if name]
     graph = Graph.load(engine.name_for("recipe for objects"))
     graph.source = None  # Its lines would mean nothing in a message.
     run = graph.run(params, cache=False, report=False, threads=threads, progress=True, overwrite=overwrite)
@@ -119,7 +120,7 @@ def _print_result(run: "Run", output: Path, as_json: bool) -> None:
         return
     if not images:
         return
-    grades = [name for name in images[0] if " is " in name or name.startswith("no ")]
+    grades = [name for name in images[0] if " is " in name or name.endswith(" undecided")]
     totals = {name: sum(row[name] for row in images) for name in grades}
     click.echo(f"Found {counted(count, 'object')} in {counted(len(images), 'image')}.")
     for name, total in totals.items():

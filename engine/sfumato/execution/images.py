@@ -160,7 +160,7 @@ class Images:
 
         ``others`` are the steps' further inputs, in the same order. Tiles and the cache work as for any step.
         """
-        if any(len(some) != len(self) for some in (steps, *others)):
+        if {len(steps), *map(len, others)} != {len(self)}:
             raise UsageError(f"give one step, and one of each further input, for each of {len(self)} images")
         made = Images(self.source, self.indices, [self, *others])
         made._own_stages = [Stage(self._label, step, self._key_of(step)) for step in steps]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.component import about
 from sfumato.contracts.step import RowStep
 from sfumato.errors import InputError, UsageError, unknown
+from sfumato.fuzzy.grading import columns_of
 from sfumato.images.arrays import Image
 from sfumato.images.banded import Banded
 from sfumato.images.facts import PixelSize, facts_of, pixel_size_of, stored_numbers
@@ -24,7 +25,7 @@ Columns = dict[str, NDArray[Any]]
 Length = Annotated[float, msgspec.Meta(gt=0)]
 
 _EXTRAS = ("solidity", "feret_diameter_max", "neighbours")
-_NAMING = ("page", "time", "depth")
+_NAMING = ("file", "page", "time", "depth")
 _PIXELS = PixelSize(1, 1, "px")
 # What a pixel on the rim adds to the perimeter, by how many of its corners and sides touch others on the rim.
 _RIM_WEIGHTS = np.zeros((5, 5))
@@ -47,6 +48,7 @@ class ObjectMeasurer(RowStep):
     pixel_size: Annotated[Length | None, about("The side of a pixel. Default: what the file says.")] = None
     unit: Annotated[str | None, about("That of pixel_size, such as mm.")] = None
     rules: Annotated[str, about("A rule base that is to grade them. It gets the extras that it reads.")] = ""
+    needed: Annotated[tuple[str, ...], about("Other columns that later steps read, served alike.")] = ()
 
     def prepare(self) -> None:
         for extra in set(self.extras).difference(_EXTRAS):
@@ -57,19 +59,26 @@ class ObjectMeasurer(RowStep):
 
     @cached_property
     def _extras(self) -> set[str]:
-        """A rule input that can be no column is refused here, before any work."""
-        if not self.rules:
+        """A name that can be no column is refused here, before any work."""
+        if not (self.rules or self.needed):
             return set(self.extras)
-        system, pixel = self.engine.fuzzy_system(self.rules), np.ones((1, 1), np.uint8)
-        names = system.input_names
+        names, pixel = list(self.needed), np.ones((1, 1), np.uint8)
         known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns]
-        for output in system.outputs:
-            if output.name in ("file", *known):
-                raise UsageError(f"the rules' output {output.name!r} would replace that column; rename it")
         of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity_"))
+        if self.rules:
+            system = self.engine.fuzzy_system(self.rules)
+            names += system.input_names
+            for output in system.outputs:
+                if output.name in known:
+                    raise UsageError(
+                        f"the rules' output {output.name!r} would replace that column; rename it"
+                    )
+            known += [column for output in system.outputs for column in (output.name, *columns_of(output))]
         for name in names:
-            if loosely(name) not in map(loosely, known) and not loosely(name).startswith(of_channels):
-                raise UsageError(f"the rules read an {unknown('measure', name, known)}")
+            if loosely(name) not in map(loosely, [*known, "class"]) and not loosely(name).startswith(
+                of_channels
+            ):
+                raise UsageError(unknown("column", name, known))
         return {*self.extras, *(extra for extra in _EXTRAS if extra in map(loosely, names))}
 
     def row(self, labels: Image, image: Image | None = None, parents: Image | None = None) -> Table:

@@ -146,7 +146,7 @@ def _examples(objects: Table, grades: list[Grade]) -> Iterator[tuple[str, str, N
             yield from ends(
                 np.flatnonzero(words == word), degree, f"{title}: most certain", f"{title}: least certain"
             )
-        yield f"No {grade.name}", degree, np.flatnonzero([word is None for word in words])[:_EXAMPLES]
+        yield f"{grade.name} undecided", degree, np.flatnonzero([word is None for word in words])[:_EXAMPLES]
 
 
 def _crops(

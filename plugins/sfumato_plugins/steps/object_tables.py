@@ -154,7 +154,7 @@ def summary(objects: Table, images: Table, grades: Sequence[Grade], by: str) -> 
         for grade in grades:
             given = words[grade.name][own].tolist()
             row |= {f"{grade.name} is {word}": given.count(word) for word in grade.words}
-            row[f"no {grade.name}"] = given.count(None)
+            row[f"{grade.name} undecided"] = given.count(None)
         used = set(units[own].tolist())
         for name, values in measures.items():
             known = values[own][~np.isnan(values[own])]

@@ -94,6 +94,13 @@ def test_filtered_objects_leave_the_labels_and_the_counts():
     assert sfumato.read_table("out/objects.csv")["area"] == [25, 100, 25]
 
 
+def test_a_condition_turns_on_its_extra_and_an_object_may_stay_undecided():
+    Path("grade.yaml").write_text(RULES.replace("400, 200", "9, 8"))
+    options = "--keep", "neighbours is 0", "--colour", "size_degree"
+    assert objects("in/b", "-o", "out", "--rules", "grade.yaml", *options).exit_code == 0
+    assert sfumato.read_table("out/images.csv")["size undecided"] == [1]
+
+
 def test_a_folder_with_no_objects_has_every_output():
     assert objects("in/a/blank.png", "-o", "out", "--rules", "grade.yaml").exit_code == 0
     assert sfumato.read_table("out/images.csv")["count"] == [0]
@@ -110,6 +117,8 @@ def test_faults_are_refused_before_any_search(searches):
     Path("typo.yaml").write_text(RULES.replace("area", "aera"))
     result = objects("in", "-o", "out", "--rules", "typo.yaml")
     assert (result.exit_code, "did you mean 'area'" in result.stderr) == (2, True)
+    for option in ("--colour", "aera"), ("--keep", "aera>5"):
+        assert "did you mean 'area'" in objects("in", "-o", "out", *option).stderr
     Path("clash.yaml").write_text(RULES.replace("size", "label"))
     assert "would replace that column" in objects("in", "-o", "out", "--rules", "clash.yaml").stderr
     assert objects("in", "-o", "out", "--rules", "absent.yaml").stderr.count("absent.yaml") == 1
