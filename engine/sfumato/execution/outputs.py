@@ -4,7 +4,7 @@ import filecmp
 import glob
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +48,8 @@ class Targets(NamedTuple):
     foreign: frozenset[str]
     """Those that are to be replaced although they are not ours."""
     overwrite: bool = False
+    planned: Container[str] = ()
+    """The files of all the run's steps."""
 
     def make_folders(self) -> set[Path]:
         folders = set(map(Path, {path[: path.rfind(os.sep) + 1] for path in self.paths}))
@@ -80,6 +82,7 @@ class Outputs:
         others = [task for task in tasks if task.signature.role != "selection"]
         self._searched = list({path for task in others for path in paths_of(task, "input")})
         self.sources: list[Source] = []
+        self._planned: set[str] = set()
         self._claims: list[tuple[str, Path, str, Sequence[str]]] = []
 
     def check_folder(self, writer: Any, files: Sequence[ImageFile]) -> Targets:
@@ -90,7 +93,9 @@ class Outputs:
         named = paths == [str(output)]
         foreign = claim(paths, self._reads(), self._overwrite or named, self._searched)
         folder = output.parent if names_a_file(output) else output
-        return Targets(paths, folder, Origin.of(folder, self._named), frozenset(foreign), self._overwrite)
+        return Targets(
+            paths, folder, Origin.of(folder, self._named), frozenset(foreign), self._overwrite, self._planned
+        )
 
     def claim_folder(self, label: str, writer: Any, files: Sequence[ImageFile]) -> Targets:
         targets = self.check_folder(writer, files)
@@ -138,6 +143,7 @@ class Outputs:
                     f"the steps {other} and {label} would both write {min(shared)}; give each a path"
                 )
         self._claims.append((label, path, real, targets))
+        self._planned.update(targets)
 
     def publish(self, file: Path, path: Path) -> None:
         """Copy a result's file out of the cache, unless it is there already."""

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -51,6 +52,8 @@ class Request(NamedTuple):
     """All that go into the file, if the writer joins them. ``pictures`` then holds only the first."""
     progress: bool = False
     overwrite: bool = False
+    stand_in: str | None = None
+    """The file to write if the format of ``target`` cannot hold the image."""
 
 
 class Answer(NamedTuple):
@@ -146,10 +149,9 @@ def _fitting_file(request: Request, evaluation: Evaluation, tiling: Tiling, reco
     try:
         return _file(request, evaluation, tiling, recorder)
     except NeedsTiffError:
-        if not (writer := request.stage.component.with_more_room()):
+        if not request.stand_in:
             raise
-    assert request.target
-    target = str(Path(request.target).with_suffix(writer.suffix))
+    target, writer = request.stand_in, request.stage.component.with_more_room()
     claim([target], request.pictures[0].file.locations, request.overwrite)
     request = request._replace(stage=Stage(request.stage.label, writer), target=target)
     return _file(request, evaluation, tiling, recorder)
@@ -236,27 +238,43 @@ class Sink:
             pages,
             self._progress,
             self.targets.overwrite,
+            self._stand_in_for(target, self.targets),
         )
 
     def fact_name(self, position: int, key: bytes) -> bytes:
         return b"row" + key if self.targets is None else output_fact(self.targets.paths[position])
 
     def recall(self, request: Request, fact: bytes | None) -> bool:
-        if fact is None or (request.target and fact != request.key + mark_of(request.target)):
+        if fact is None:
             return False
         if self.targets is None:
             self._rows[request.position] = fact
-        elif request.target in self.targets.foreign:  # Writing it again restores a lost ledger.
-            return False
+        else:
+            places = filter(None, (request.target, request.stand_in))
+            written = next((path for path in places if fact == request.key + mark_of(path)), None)
+            if written is None or written in self.targets.foreign:  # Writing it again restores a lost ledger.
+                return False
+            self.targets.paths[request.position] = written
         self.states[request.position] = CACHED
         return True
+
+    def _stand_in_for(self, target: str, targets: Targets) -> str | None:
+        if not self._roomier_suffix:
+            return None
+        path = target.removesuffix(self.stage.component.suffix) + self._roomier_suffix
+        return None if path in targets.planned else path
+
+    @cached_property
+    def _roomier_suffix(self) -> str | None:
+        writer = self.stage.component.with_more_room()
+        return writer.suffix if writer else None
 
     def take(self, answer: Answer) -> tuple[bytes, bytes]:
         """Returns the fact by which a later run knows that this is done."""
         self.states[answer.position] = REPLACED if answer.replaced else MADE
+        name = self.fact_name(answer.position, answer.key)  # That of the planned file, as a rerun asks.
         if self.targets and answer.target:
             self.targets.paths[answer.position] = answer.target
-        name = self.fact_name(answer.position, answer.key)
         if self.targets is None:
             self._rows[answer.position] = answer.value
             return name, answer.value

@@ -64,7 +64,7 @@ def test_floats_are_not_rounded_unasked(rng):
     tifffile.imwrite("in.tif", image := rng.random((9, 9), np.float32))
     assert run() == []
     np.testing.assert_array_equal(tifffile.imread("out.tif"), image)
-    assert "set format to tif" in run(output="out.png")[0]
+    assert "write tif, or set dtype" in run(output="out.png")[0]
 
 
 def test_a_faint_16_bit_edge_map_stays_faint():

@@ -365,10 +365,20 @@ def test_an_output_that_is_named_as_ome_is_a_stack():
 @pytest.mark.parametrize("pixels", [BANDS, BANDS[..., 0] * 100, (BANDS[..., 0] * 100).astype(np.int16)])
 def test_what_png_cannot_hold_is_written_as_tiff_unless_png_was_chosen(pixels, tmp_path):
     tifffile.imwrite("scene.tif", pixels, photometric="minisblack", planarconfig="contig", metadata=None)
-    for _ in range(2):
+    for state in "done", "cached":
         done = run({"path": "scene.tif"}, path="out", cache=tmp_path / "cache")
+        assert done.steps["state"][-1] == state
         assert [Path(one.output).name for one in done.written("save")] == ["scene.tif"]
         assert (done.ok, list(done.leftovers), list(Path("out").glob("*.png"))) == (True, [], [])
         np.testing.assert_array_equal(tifffile.imread("out/scene.tif"), pixels)
     assert "write tif" in run({"path": "scene.tif"}, path="chosen", format="png").failures[0].cause
     assert not run({"path": "scene.tif"}, path=".", cache=False).ok  # That would replace the input.
+
+
+def test_a_tiff_in_place_of_a_png_does_not_land_on_another_steps_file():
+    graph = sfumato.Graph()
+    heights = graph.add("heights", "flip", BANDS[..., 0] * 100)
+    graph.add("masks", "write-images", graph.add("mask", "threshold", heights), path="out", format="tif")
+    graph.add("save", "write-images", heights, path="out")
+    assert [failure.step for failure in graph.run(report=False, cache=False).failures] == ["save"]
+    assert tifffile.imread("out/0.tif").dtype == np.uint8
