@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, PluginError
-from sfumato.files import replacing
+from sfumato.ownership import recording
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30
@@ -59,7 +59,7 @@ def write_trained(path: Path, header: Header, arrays: Arrays) -> None:
             )
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with recording(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 

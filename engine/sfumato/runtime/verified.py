@@ -10,7 +10,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, PluginError
-from sfumato.files import replacing
+from sfumato.ownership import recording
 from sfumato.runtime.format import INPUT, Description, Rgb
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
@@ -68,7 +68,7 @@ def write(graph: OnnxGraph, description: Description, path: Path) -> None:
     model = graph.to_model("sfumato")
     for key, value in description._replace(provenance=provenance).to_metadata().items():
         model.metadata_props.add(key=key, value=value)
-    with replacing(path) as temporary:
+    with recording(path) as temporary:
         temporary.write_bytes(model.SerializeToString())
 
 

@@ -78,7 +78,7 @@ def test_an_interrupted_training_ends_with_the_same_weights(bars, own, tmp_path,
         resumed.network.keras.get_weights(), whole.network.keras.get_weights(), strict=True
     ):
         np.testing.assert_array_equal(ours, theirs)
-    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".sfumato-written-1", "m.onnx"]
 
 
 @pytest.mark.parametrize("changed", ["nothing", "rule file", "model's code", "loss", "picture"])
