@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, PluginError
-from sfumato.ownership import recording
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30
@@ -50,6 +49,8 @@ def is_trained_file(path: Path) -> bool:
 def write_trained(path: Path, header: Header, arrays: Arrays) -> None:
     """Equal contents give equal bytes."""
     import zipfile  # Every detector's contract imports this module.
+
+    from sfumato.ownership import recording
 
     members = {_HEADER: msgspec.json.format(msgspec.json.encode(header))}
     for name, array in arrays.items():
