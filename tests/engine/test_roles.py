@@ -19,6 +19,7 @@ LOOKUPS = {"create", "find", "detector", "detect", "apply", "untrained", "choose
 EVERYDAY_WORDS |= {"red", "green", "blue", "gray", "value", "minimum", "maximum", "channel", "flip", "invert"}
 OTHER_MEANINGS = {
     "cli/candidates.py": {"edges"},  # The command.
+    "detection/pixel_rules.py": {"hue", "saturation", "lightness"},  # The names of channels.
     "objects/finding.py": {"edges"},  # What an image shows.
     "runtime/format.py": {"edges", "fuzzy"},  # Words of the stored format.
     "training/preprocessing.py": {"resize"},  # The name of an ONNX graph.
