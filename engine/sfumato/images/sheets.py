@@ -1,6 +1,8 @@
 """Contact sheets: pictures in a grid, each under its caption."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -13,6 +15,19 @@ from sfumato.images.overlays import to_picture
 
 _GAP = 6
 _CAPTION_HEIGHT = 22
+_FONT_SIZE = 15
+# What macOS, Linux and Windows come with.
+_SYSTEM_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf")
+
+
+def font_for(text: str) -> Any:
+    """Pillow's own font, which is the same everywhere; but the system's for letters beyond ASCII."""
+    from PIL import ImageFont
+
+    for name in () if text.isascii() else _SYSTEM_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, _FONT_SIZE)
+    return ImageFont.load_default(_FONT_SIZE)
 
 
 def thumbnail(image: Image, side: int) -> Image:
@@ -40,16 +55,15 @@ def contact_sheet(pictures: Sequence[tuple[str, Image]], columns: int, side: int
     >>> grey = np.zeros((20, 20), np.uint8)
     >>> sfumato.write_image("sheet.png", contact_sheet([("before", grey), ("after", grey)], columns=2))
     """
-    from PIL import ImageDraw, ImageFont
+    from PIL import ImageDraw
 
     width, height = side + _GAP, side + _GAP + _CAPTION_HEIGHT
     rows = -(-len(pictures) // columns)
     sheet = PIL.Image.new("RGB", (columns * width + _GAP, rows * height + _GAP), "white")
-    font = ImageFont.load_default(15)
     for index, (caption, pixels) in enumerate(pictures):
         # A cell of its own cuts a long caption short.
         cell = PIL.Image.new("RGB", (side, height - _GAP), "white")
-        ImageDraw.Draw(cell).text((0, 2), caption, "black", font)
+        ImageDraw.Draw(cell).text((0, 2), caption, "black", font_for(caption))
         cell.paste(PIL.Image.fromarray(thumbnail(pixels, side)), (0, _CAPTION_HEIGHT))
         sheet.paste(cell, (_GAP + index % columns * width, _GAP + index // columns * height))
     return np.asarray(sheet)

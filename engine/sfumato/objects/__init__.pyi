@@ -3,6 +3,7 @@ from .drawing import Outlines as Outlines
 from .drawing import Palette as Palette
 from .finding import ObjectFinder as ObjectFinder
 from .measuring import ObjectMeasurer as ObjectMeasurer
+from .measuring import check_one_unit as check_one_unit
 from .report import write_report as write_report
 from .truth import true_objects as true_objects
 from .zones import ZONES as ZONES

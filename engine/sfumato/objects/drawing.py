@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
-import PIL.ImageFont
 from numpy.typing import NDArray
 
 from sfumato.contracts.step import ImageStep
@@ -16,6 +15,7 @@ from sfumato.images.arrays import Image
 from sfumato.images.banded import Banded
 from sfumato.images.channels import RGB, with_channels
 from sfumato.images.overlays import CLASS_COLOURS, to_picture
+from sfumato.images.sheets import font_for
 from sfumato.objects.masks import Labels, label_array
 from sfumato.objects.seams import band_spans
 from sfumato.pages.writing import shown
@@ -128,7 +128,7 @@ class Outlines(_Painter):
         )
 
     def _with_legend(self, rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        font = PIL.ImageFont.load_default(15)
+        font = font_for(self.title + "".join(text for text, _ in self.legend))
         width = max(rgb.shape[1], _LEAST_SIDE)
         strip = PIL.Image.new("RGB", (width, _LINE * (len(self.legend) + 2)), "white")
         pen, title = PIL.ImageDraw.Draw(strip), _one_line(self.title)

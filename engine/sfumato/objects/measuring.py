@@ -25,6 +25,8 @@ Columns = dict[str, NDArray[Any]]
 Length = Annotated[float, msgspec.Meta(gt=0)]
 
 _EXTRAS = ("solidity", "feret_diameter_max", "neighbours")
+_INTENSITIES = tuple(f"intensity_{name}" for name in ("mean", "std", "min", "max", "sum"))
+_LENGTHS = ("centroid-", "perimeter", "axis_", "equivalent_diameter", "feret_")
 _NAMING = ("file", "page", "time", "depth")
 _PIXELS = PixelSize(1, 1, "px")
 # What a pixel on the rim adds to the perimeter, by how many of its corners and sides touch others on the rim.
@@ -55,16 +57,20 @@ class ObjectMeasurer(RowStep):
             raise UsageError(unknown("measure", extra, _EXTRAS))
         if (self.pixel_size is None) != (self.unit is None):
             raise UsageError("give pixel_size and its unit together, as in 0.25 and µm")
-        self._extras  # noqa: B018
+        self._read_later  # noqa: B018
 
     @cached_property
     def _extras(self) -> set[str]:
+        return {*self.extras, *(extra for extra in _EXTRAS if extra in map(loosely, self._read_later))}
+
+    @cached_property
+    def _read_later(self) -> list[str]:
         """A name that can be no column is refused here, before any work."""
         if not (self.rules or self.needed):
-            return set(self.extras)
+            return []
         names, pixel = list(self.needed), np.ones((1, 1), np.uint8)
         known = [*_NAMING, *ObjectMeasurer(extras=_EXTRAS).row(pixel, pixel, pixel).columns]
-        of_channels = tuple(f"{column}_" for column in known if column.startswith("intensity_"))
+        of_channels = tuple(f"{column}_" for column in _INTENSITIES)
         if self.rules:
             system = self.engine.fuzzy_system(self.rules)
             names += system.input_names
@@ -79,7 +85,15 @@ class ObjectMeasurer(RowStep):
                 of_channels
             ):
                 raise UsageError(unknown("column", name, known))
-        return {*self.extras, *(extra for extra in _EXTRAS if extra in map(loosely, names))}
+        return names
+
+    def _check_intensities(self, columns: Columns) -> None:
+        """Among other images' rows, those of one with other channels would fail every test unnoticed."""
+        own = [name for name in columns if name.startswith("intensity_")]
+        for name in self._read_later:
+            if loosely(name).startswith(_INTENSITIES) and loosely(name) not in map(loosely, own):
+                means = ", ".join(column for column in own if column.startswith("intensity_mean"))
+                raise InputError(f"its channels give no {name!r}, but columns such as {means}")
 
     def row(self, labels: Image, image: Image | None = None, parents: Image | None = None) -> Table:
         _check_sizes(labels, image, parents)
@@ -112,6 +126,7 @@ class ObjectMeasurer(RowStep):
         columns = {"label": numbers[rows], **geometry}
         if image is not None:
             columns |= _intensities(compact, len(numbers), rows, image)
+            self._check_intensities(columns)
         if {"solidity", "feret_diameter_max"} & self._extras:
             hull_pixels, ferets = convex_measures(compact, sums[:, 1:5], rows, (size.y, size.x))
             convex = {"solidity": placed[:, 0] / hull_pixels, "feret_diameter_max": ferets}
@@ -143,6 +158,28 @@ def measure_objects(labels: Any, image: Any = None, *, parents: Any = None, **se
     measurer = ObjectMeasurer.configure(settings)
     measurer.prepare()
     return measurer.row(np.asanyarray(labels), *arrays)
+
+
+def unit_of(measure: str, unit: str) -> str:
+    """That of a column, given that of lengths. It is empty if the pixel size does not bear on it."""
+    if unit and measure == "area":
+        return f"{unit}²"
+    return unit if measure.startswith(_LENGTHS) else ""
+
+
+def check_one_unit(table: Table, column: str) -> None:
+    """Refuse a column of measured objects whose units differ, since no limit means the same for them all.
+
+    >>> check_one_unit(measure_objects([[1, 0, 2]]), "area")
+    """
+    if not {"unit", "touches_border"} <= set(table.columns):
+        return
+    units = sorted(unit_of(column, unit) for unit in set(table["unit"]) if unit)
+    if len(set(units)) > 1:
+        raise InputError(
+            f"{column} is in {' and '.join(units)}, which cannot be compared; "
+            "take those images in separate runs, or give all one pixel size"
+        )
 
 
 def _check_sizes(labels: Image | Banded, *others: Image | Banded | None) -> None:

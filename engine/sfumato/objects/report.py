@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sfumato.objects.drawing import Palette
+from sfumato.objects.measuring import unit_of
 from sfumato.pages.writing import write_page
 from sfumato.tables import Table
 
@@ -55,13 +56,5 @@ def _histograms(objects: Table, measures: Sequence[str], palette: Palette) -> It
                 below += heights
                 for place in np.flatnonzero(heights):
                     bars.append((place * _WIDTH // _BINS, _HEIGHT - below[place], heights[place], colour))
-            title = name + _unit_of(name, unit)
+            title = f"{name} ({unit_of(name, unit)})" if unit_of(name, unit) else name
             yield {"title": title, "low": low, "high": high, "tallest": int(tallest), "bars": bars}
-
-
-def _unit_of(measure: str, unit: str) -> str:
-    if unit and measure == "area":
-        return f" ({unit}²)"
-    return (
-        f" ({unit})" if unit and measure.startswith(("perimeter", "axis_", "equivalent_", "feret_")) else ""
-    )

@@ -13,7 +13,7 @@ steps:
   measures: {use: measure-objects, from: [labels, images], with: {rules: "${rules}"}}
   grades: {use: grade-objects, from: measures, with: {rules: "${rules}"}}
   objects: {use: filter-rows, from: grades, with: {where: "${keep}", rules: "${rules}"}}
-  kept: {use: keep-objects, from: [labels, objects]}
+  kept: {use: keep-objects, from: [labels, objects, measures.images]}
   save: {use: write-images, from: kept, with: {path: "${out}"}}
   table: {use: write-table, from: objects, with: {path: "${out}/objects.csv"}}
   by-image:
@@ -26,7 +26,7 @@ steps:
     with: {by: folder, rules: "${rules}", path: "${out}/folders.csv"}
   outlines:
     use: outline-objects
-    from: [images, labels, objects]
+    from: [images, labels, objects, measures.images]
     with: {colour: "${colour}", rules: "${rules}"}
   overlays: {use: write-images, from: outlines, with: {path: "${out}/overlays"}}
   report:

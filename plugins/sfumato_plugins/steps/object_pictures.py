@@ -32,13 +32,22 @@ class _Kept(ImageStep):
         return as_labels(numbers * np.isin(numbers, self.numbers))
 
 
+def _is_measured(images: Images, measured: Table) -> NDArray[np.bool_]:
+    """A table has no rows for an image that failed, which must not pass for one with no objects."""
+    return np.array([len(own) > 0 for own in rows_of_each(images.names, measured)], bool)
+
+
+def _only_measured(images: Images, measured: Table) -> Images:
+    return images.select(np.flatnonzero(_is_measured(images, measured)).tolist())
+
+
 class KeepObjects(Step):
-    """Its inputs: labels, and a table of objects. Those that are left keep their numbers."""
+    """Its inputs: labels, a table of objects, and ``STEP.images`` of the step that measured them."""
 
     keeps_names = True
 
-    def run(self, labels: Images, objects: Table) -> Images:
-        numbers = objects.array("label")
+    def run(self, labels: Images, objects: Table, measured: Table) -> Images:
+        labels, numbers = _only_measured(labels, measured), objects.array("label")
         return labels.each(
             [_Kept(numbers=numbers[own].tolist()) for own in rows_of_each(labels.names, objects)]
         )
@@ -66,14 +75,14 @@ class _InColours(WithGrades):
 
 
 class OutlineObjects(_InColours):
-    """Its inputs: pictures, labels, and a table of objects. A colour means the same in every image."""
+    """Its inputs: pictures, labels, a table of objects, and ``STEP.images`` of the step that measured."""
 
     keeps_names = True
 
     side: Annotated[int, about("A larger picture is shrunk to fit this many pixels.", ge=64)] = 2048
 
-    def run(self, images: Images, labels: Images, objects: Table) -> Images:
-        images, labels = images.paired(labels)
+    def run(self, images: Images, labels: Images, objects: Table, measured: Table) -> Images:
+        images, labels = _only_measured(images, measured).paired(labels)
         return self.outlined(images, labels, objects, self.side)
 
 
@@ -92,7 +101,7 @@ class ReportObjects(_InColours):
     def run(self, images: Images, labels: Images, objects: Table, measured: Table, *, folder: Path) -> Result:
         images, labels = images.paired(labels)
         grades, (_, palette) = self.grades_in(objects), self.palette_of(objects)
-        is_measured = np.array([len(own) > 0 for own in rows_of_each(images.names, measured)])
+        is_measured = _is_measured(images, measured)
         good = np.flatnonzero(is_measured)
         shown = good[:: max(1, len(good) // _OVERLAYS)][:_OVERLAYS].tolist()
         overlays = self.outlined(images, labels, objects, side=1024).select(shown)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato import FuzzySystem, InputError, OutputPath, Result, Step, Table, UsageError, about
+from sfumato.objects import check_one_unit
 from sfumato_plugins.steps.tables import Infer, check_name, saved
 
 _CONDITION = re.compile(r"(.+?)(?:\s*(<=|>=|!=|==|=|<|>)\s*|\s+(is\s+not|is)\s+)([^<>=].*)", re.IGNORECASE)
@@ -90,6 +91,7 @@ class FilterRows(WithGrades):
     def run(self, table: Table) -> Table:
         kept = np.ones(len(table), bool)
         for condition in self.conditions if len(table) else ():
+            check_one_unit(table, table.title_for(condition[0]))
             kept &= self._holds(table, *condition)
         return table.select(kept)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import sfumato
 from sfumato import FuzzySystem, InputError, InputPath, OutputPath, Result, Step, Table, UsageError, about
-from sfumato.objects import ObjectMeasurer
+from sfumato.objects import ObjectMeasurer, check_one_unit
 
 
 class ReadTable(Step):
@@ -166,4 +166,5 @@ class Infer(Step):
             ):
                 raise UsageError(f"no column is called {name!r}; name it among the extras of measure-objects")
             _check_numeric(table, table.title_for(name))
+            check_one_unit(table, table.title_for(name))
         return Table(table.arrays | self.system.grade(table, every_output=self.words))  # type: ignore[arg-type]

@@ -3,13 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFont
 import pytest
 import tifffile
 from click.testing import CliRunner
 
 import sfumato
 from sfumato.cli import main
-from sfumato.objects import ObjectFinder
+from sfumato.objects import ObjectFinder, ObjectMeasurer, Outlines
 
 RULES = """\
 inputs:
@@ -127,6 +128,50 @@ def test_faults_are_refused_before_any_search(searches):
     assert (result.exit_code, "--overwrite" in result.stderr) == (2, True)
     assert not searches
     assert objects("in", "-o", "out", "--overwrite").exit_code == 0
+
+
+def test_an_image_that_fails_in_measuring_gets_no_blank_labels_or_overlay(monkeypatch):
+    measure = ObjectMeasurer.row
+
+    def failing(self, labels, image=None, parents=None):
+        if labels.max() == 3:
+            raise sfumato.InputError("too many")
+        return measure(self, labels, image, parents)
+
+    monkeypatch.setattr(ObjectMeasurer, "row", failing)
+    assert objects("in", "-o", "out").exit_code == 1
+    written = sorted(path.relative_to("out").as_posix() for path in Path("out").rglob("*.png"))
+    assert written == ["a/blank.png", "b/1.png", "overlays/a/blank.png", "overlays/b/1.png"]
+    assert sfumato.read_image("out/b/1.png").sum() == 100
+
+
+def test_an_image_without_the_intensity_that_is_read_fails_and_is_not_counted_as_empty():
+    sfumato.write_image("in/b/red.png", np.dstack([squares(20, 20), squares(), squares()]))
+    result = CliRunner().invoke(main, ["objects", "in/b", "-o", "out", "--keep", "intensity_mean > 10"])
+    assert result.exit_code == 1
+    assert "red.png" in result.stderr
+    assert "intensity_mean-0" in result.stderr
+    images = sfumato.read_table("out/images.csv")
+    assert (images["file"], images["count"]) == (["1.png"], [1])
+
+
+def test_sizes_in_different_units_are_not_held_to_one_limit():
+    size = {"axes": "YX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    tifffile.imwrite("in/b/scaled.ome.tif", squares(30), metadata=size)
+    for options in ("--rules", "grade.yaml"), ("--keep", "area > 300"):
+        result = objects("in/b", "-o", "out", *options)
+        assert (result.exit_code, "area is in px² and µm²" in result.stderr) == (1, True)
+    assert objects("in/b", "-o", "out", "--keep", "eccentricity < 0.5").exit_code == 0
+    assert sfumato.read_table("out/objects.csv")["area"] == [100, 225]
+
+
+def test_a_legend_tells_letters_beyond_ascii_apart():
+    try:
+        PIL.ImageFont.truetype("DejaVuSans.ttf")
+    except OSError:
+        pytest.skip("needs the font DejaVu Sans")
+    legends = [Outlines(numbers=[], colours=[], title="", legend=[(letter, 0)]) for letter in "µößжλ"]
+    assert len({legend.apply(squares(), squares()).tobytes() for legend in legends}) == 5
 
 
 def test_too_many_objects_for_png_go_into_a_tiff():
