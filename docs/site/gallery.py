@@ -17,7 +17,7 @@ def _entry(script: Path) -> str:
     (place := script.with_suffix("")).mkdir()
     with contextlib.chdir(place):
         title, caption = runpy.run_path(str(script), run_name="__main__")["__doc__"].split("\n", 1)
-    (picture,) = place.iterdir()
+    (picture,) = (path for path in place.iterdir() if path.suffix in (".png", ".jpg", ".svg"))
     code = re.sub(r'^""".*?"""\s*', "", script.read_text("utf-8"), count=1, flags=re.DOTALL)
     title = title.removesuffix(".")
     return f"## {title}\n\n![{title}]({place.name}/{picture.name})\n{caption}\n```python\n{code}```\n"

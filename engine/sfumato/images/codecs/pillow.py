@@ -49,6 +49,8 @@ class PillowReader:
     def page_count(self) -> int:
         if self._format in ("JPEG", "BMP"):
             return 1
+        if self._format == "PNG" and b"acTL" not in header_chunks(self._file):  # Quicker than opening it.
+            return 1
         return _within(None, lambda: int((self._resumed() or self._open()).n_frames))
 
     def bits(self, page: int) -> int:
