@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sfumato.cli.options import json_option, print_json
+from sfumato.cli.options import json_option, print_json, set_option
 from sfumato.cli.reading import max_pixels_option, value_range_option
 
 precisions = click.Choice(["int8", "fp16"], case_sensitive=False)
@@ -18,6 +18,7 @@ precisions = click.Choice(["int8", "fp16"], case_sensitive=False)
     "-o", "--output", required=True, type=click.Path(path_type=Path), help="The .onnx file to write."
 )
 @click.option("--precision", type=precisions, default="int8", help="int8 is for CPUs, fp16 for GPUs.")
+@set_option
 @value_range_option
 @max_pixels_option
 @json_option
@@ -25,6 +26,7 @@ def quantize(model: Path, data: Path, output: Path, as_json: bool, **options: An
     """Write a smaller, faster copy of a classifier, and measure its accuracy.
 
     DATA is the folder that MODEL was trained on, or another with the same classes.
+    --set takes parameters of the file's task.
     """
     import sfumato
 

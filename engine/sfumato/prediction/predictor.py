@@ -80,7 +80,12 @@ class Predictor:
     def task_plugin(self) -> Task:
         """The task that ``task`` names, with the facts that the file keeps."""
         facts = self.provenance | {"labels": self.labels}
-        task: Task = (self._engine or default_engine()).create("task", self.task).knowing(facts)
+        engine = self._engine or default_engine()
+        try:
+            engine.registry.find(self.task, "task")
+        except UsageError as error:
+            raise UsageError(f"{self.path} needs the plugin that it was trained with: {error}") from None
+        task: Task = engine.create("task", self.task).knowing(facts)
         return task
 
     @property

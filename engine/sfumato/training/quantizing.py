@@ -1,7 +1,7 @@
 """Quantizing a network on its own data, and measuring what that costs. TensorFlow is not needed."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -57,6 +57,7 @@ def quantize(
     output: str | os.PathLike[str],
     precision: str = "int8",
     *,
+    settings: Mapping[str, Any] | None = None,
     progress: bool = True,
     value_range: ValueRange | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
@@ -64,7 +65,7 @@ def quantize(
 ) -> Quantization:
     """Write an "int8" or "fp16" copy of a file with one answer for each image. Returns the change in score.
 
-    ``data`` is laid out as for training, and is split as training split it.
+    ``data`` is laid out as for training, and is split as training split it. ``settings`` are the task's.
 
     >>> print(quantize("model.onnx", "photos", "small.onnx", "fp16", progress=False))
     fp16: accuracy ... -> ... on 4 held-out images...
@@ -75,7 +76,7 @@ def quantize(
     whole, made = require("onnx", "cpu", "Quantizing").load(source.path), source.provenance
     if "quantization" in made or not any(NETWORK_INPUT in node.output for node in whole.graph.node):
         raise UsageError(f"{model} is not a float32 classifier from 'sfumato train'")
-    task, file = source.task_plugin, NetworkFile.split(whole)
+    task, file = source.task_plugin.changed(**(settings or {})), NetworkFile.split(whole)
     channel = source.form.channels if source.form else None
     loading = LoadOptions(value_range, max_pixels, progress, channel=channel)
     dataset = replace(task.dataset(data, loading), levels=source.levels)

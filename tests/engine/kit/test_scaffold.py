@@ -87,6 +87,7 @@ def test_the_task_trains_exports_predicts_evaluates_and_reports(folder, tmp_path
     registry.add(source["WeighTask"], "sfumato-weigh", "1", "weigh")
     monkeypatch.setitem(vars(sfumato.default_engine().library), "registry", registry)
     runpy.run_path(str(folder / "weigh/tests/test_sfumato_weigh.py"))["test_scores_by_hand"]()
+    monkeypatch.chdir(folder)  # where 'plugins new' left its author, beside a folder of the task's name
     assert {outcome.status for outcome in sfumato.check_plugin("weigh")} == {"passed"}
 
     for name, count in ("old", 120), ("new", 20):
@@ -116,6 +117,15 @@ def test_the_task_trains_exports_predicts_evaluates_and_reports(folder, tmp_path
         "held-out",
         pytest.approx(trained["validation_rmse"], abs=0.01),
     )
+    (tmp_path / "old/targets.csv").rename(tmp_path / "old/grams.csv")
+    options = "--set table=grams.csv --precision fp16 --json"
+    halved = cli("quantize", model, tmp_path / "old", "-o", tmp_path / "half.onnx", *options.split())
+    assert json.loads(halved.stdout)["rmse_before"] == pytest.approx(change.rmse_before)
+
+    elsewhere = sfumato.Predictor(model, engine=sfumato.Engine())
+    assert next(elsewhere.outputs([tmp_path / "new/0.png"])) == pytest.approx(rows[0]["value"], abs=4)
+    with pytest.raises(sfumato.UsageError, match=r"m\.onnx needs the plugin .* unknown task 'weigh'"):
+        elsewhere.predict([tmp_path / "new/0.png"])
 
 
 def test_they_run_from_the_command_line_and_in_graphs(installed, folder):

@@ -29,7 +29,8 @@ class Examination:
         self, name: str, settings: Mapping[str, Any] | None, kind: str | None, engine: Engine | None
     ) -> None:
         engine = engine or default_engine()
-        if name not in engine.registry and Path(name, "pyproject.toml").is_file():
+        tasks = {entry.plugin.name for entry in engine.registry.entries("task")}
+        if name not in engine.registry and name not in tasks and Path(name, "pyproject.toml").is_file():
             raise UsageError(f"{name} is a folder; run 'pip install -e .' in it, and give the plugin's name")
         self.subject = Subject(engine, engine.registry.find(name, kind), settings or {})
         self.checks = checks_of(self.subject)
