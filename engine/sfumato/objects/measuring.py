@@ -22,7 +22,7 @@ from sfumato.tables import Table, loosely
 from sfumato_kernels import regions
 
 Columns = dict[str, NDArray[Any]]
-Length = Annotated[float, msgspec.Meta(gt=0)]
+Length = Annotated[float, msgspec.Meta(gt=0, lt=1e30)]
 
 _EXTRAS = ("solidity", "feret_diameter_max", "neighbours")
 _INTENSITIES = tuple(f"intensity_{name}" for name in ("mean", "std", "min", "max", "sum"))

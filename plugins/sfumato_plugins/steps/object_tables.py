@@ -1,8 +1,10 @@
 """Grading, filtering and summarising a table of objects."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -21,6 +23,8 @@ _ORDERS: dict[str, Callable[..., Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_QUOTES = "\"'"
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NEGATIONS = ("!=", "is not")
 # These say which object it is, or where; and angles have no plain mean.
 _NOT_MEASURES = re.compile(r"label|parent|page|time|depth|orientation|(bbox|centroid)-\d")
@@ -83,10 +87,19 @@ class FilterRows(WithGrades):
             if not (match := _CONDITION.fullmatch(text.strip())):
                 raise UsageError(f"{text!r} is not a condition such as 'area > 50' or 'grade is ripe'")
             relation = " ".join((match[2] or match[3]).lower().split())
+            name, value = match[1].strip(_QUOTES), match[4].strip(_QUOTES)
             if relation in _ORDERS:
-                _number(match[4], match[1])
-            conditions.append((match[1].strip('"'), relation, match[4].strip('"')))
+                _number(value, name)
+            else:
+                self._check_word(name, value)
+            conditions.append((name, relation, value))
         return conditions
+
+    def _check_word(self, name: str, value: str) -> None:
+        for output in self.system.outputs if self.system else ():
+            words = [term.name for term in output.terms]
+            if name in (output.name, f"{output.name}_term") and value not in words:
+                raise UsageError(f"{name} is never {value!r}; its words are: {', '.join(words)}")
 
     def run(self, table: Table) -> Table:
         kept = np.ones(len(table), bool)
@@ -103,8 +116,7 @@ class FilterRows(WithGrades):
             if cells.dtype == object:
                 raise InputError(f"the column {column!r} holds words; compare it with 'is' or 'is not'")
             return np.asarray(_ORDERS[relation](cells, _number(value, column)))
-        if grade and self.system and value not in grade.words:
-            raise UsageError(f"{column} is never {value!r}; its words are: {', '.join(grade.words)}")
+        self._check_word(column, value)  # Its name may have been spelt loosely.
         if grade or cells.dtype == object:
             same = np.array([str(cell) == value for cell in table[grade.column if grade else column]], bool)
         else:
@@ -113,10 +125,10 @@ class FilterRows(WithGrades):
 
 
 def _number(text: str, column: str) -> float:
-    try:
-        return float({"true": "1", "false": "0"}.get(text.lower(), text))
-    except ValueError:
-        raise UsageError(f"compare {column} with a number, true or false, not with {text!r}") from None
+    with suppress(ValueError):
+        if not math.isnan(number := float(_TRUTHS.get(text.lower(), text))):
+            return number
+    raise UsageError(f"compare {column} with one number, true or false, not with {text!r}")
 
 
 def measures_in(objects: Table) -> list[str]:

@@ -95,6 +95,22 @@ def test_filtered_objects_leave_the_labels_and_the_counts():
     assert sfumato.read_table("out/objects.csv")["area"] == [25, 100, 25]
 
 
+def test_a_condition_may_quote_its_word_and_say_no():
+    keep = "--keep", "file is 'a/1.png'", "--keep", "touches_border is no"
+    assert objects("in", "-o", "out", *keep).exit_code == 0
+    assert sfumato.read_table("out/images.csv")["count"] == [3, 0, 0]
+
+
+def test_rules_that_give_words_are_saved_as_yaml_only():
+    rules = sfumato.FuzzySystem.load("grade.yaml")
+    rules.save("again.yaml")
+    assert sfumato.FuzzySystem.load("again.yaml") == rules
+    for name in "again.fis", "again.fll", "again.fcl":
+        with pytest.raises(sfumato.SfumatoError, match="'size' is a word"):
+            rules.save(name)
+        assert not Path(name).exists()
+
+
 def test_a_condition_turns_on_its_extra_and_an_object_may_stay_undecided():
     Path("grade.yaml").write_text(RULES.replace("400, 200", "9, 8"))
     options = "--keep", "neighbours is 0", "--colour", "size_degree"
@@ -120,6 +136,10 @@ def test_faults_are_refused_before_any_search(searches):
     assert (result.exit_code, "did you mean 'area'" in result.stderr) == (2, True)
     for option in ("--colour", "aera"), ("--keep", "aera>5"):
         assert "did you mean 'area'" in objects("in", "-o", "out", *option).stderr
+    for condition, cause in ("size is bug", "its words are: big"), ("area > nan", "one number"):
+        result = objects("in", "-o", "out", "--rules", "grade.yaml", "--keep", condition)
+        assert (result.exit_code, cause in result.stderr) == (2, True)
+    assert objects("in", "-o", "out", "--pixel-size", "inf", "--unit", "mm").exit_code == 2
     Path("clash.yaml").write_text(RULES.replace("size", "label"))
     assert "would replace that column" in objects("in", "-o", "out", "--rules", "clash.yaml").stderr
     assert objects("in", "-o", "out", "--rules", "absent.yaml").stderr.count("absent.yaml") == 1
