@@ -4,6 +4,7 @@ from .drawing import Palette as Palette
 from .finding import ObjectFinder as ObjectFinder
 from .measuring import ObjectMeasurer as ObjectMeasurer
 from .measuring import check_one_unit as check_one_unit
+from .measuring import units_of as units_of
 from .report import write_report as write_report
 from .truth import true_objects as true_objects
 from .zones import ZONES as ZONES

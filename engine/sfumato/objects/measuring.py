@@ -167,15 +167,23 @@ def unit_of(measure: str, unit: str) -> str:
     return unit if measure.startswith(_LENGTHS) else ""
 
 
+def units_of(table: Table, column: str) -> list[str]:
+    """Those that occur in a column of measured objects.
+
+    >>> units_of(measure_objects([[1, 0, 2]], pixel_size=2, unit="mm"), "area")
+    ['mm²']
+    """
+    if not {"unit", "touches_border"} <= set(table.columns):
+        return []
+    return sorted({unit_of(column, unit) for unit in set(table["unit"]) if unit} - {""})
+
+
 def check_one_unit(table: Table, column: str) -> None:
     """Refuse a column of measured objects whose units differ, since no limit means the same for them all.
 
     >>> check_one_unit(measure_objects([[1, 0, 2]]), "area")
     """
-    if not {"unit", "touches_border"} <= set(table.columns):
-        return
-    units = sorted(unit_of(column, unit) for unit in set(table["unit"]) if unit)
-    if len(set(units)) > 1:
+    if len(units := units_of(table, column)) > 1:
         raise InputError(
             f"{column} is in {' and '.join(units)}, which cannot be compared; "
             "take those images in separate runs, or give all one pixel size"

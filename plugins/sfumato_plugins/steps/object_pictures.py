@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sfumato import Image, Images, ImageStep, OutputPath, Result, Step, Table, UsageError, about
 from sfumato.images import as_labels
-from sfumato.objects import Crops, Outlines, Palette, write_report
+from sfumato.objects import Crops, Outlines, Palette, units_of, write_report
 from sfumato_plugins.steps.object_tables import Grade, WithGrades, measures_in, rows_of_each, summary
 
 _EXAMPLES = 4
@@ -66,6 +66,8 @@ class _InColours(WithGrades):
 
     def outlined(self, images: Images, labels: Images, objects: Table, side: int) -> Images:
         (title, palette), numbers = self.palette_of(objects), objects.array("label")
+        if units := units_of(objects, title):
+            title += f" ({' or '.join(units)})"
         shared: dict[str, Any] = {"title": title, "legend": palette.legend, "side": side}
         steps = [
             Outlines(numbers=numbers[own].tolist(), colours=palette.colours[own].tolist(), **shared)

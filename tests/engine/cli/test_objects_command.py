@@ -185,6 +185,13 @@ def test_sizes_in_different_units_are_not_held_to_one_limit():
     assert sfumato.read_table("out/objects.csv")["area"] == [100, 225]
 
 
+def test_a_legend_names_the_unit(monkeypatch):
+    titles = set()
+    monkeypatch.setattr(Outlines, "_with_legend", lambda self, rgb: titles.add(self.title) or rgb)
+    assert objects("in", "-o", "out", "--pixel-size", "0.5", "--unit", "µm").exit_code == 0
+    assert titles == {"area (µm²)"}
+
+
 def test_a_legend_tells_letters_beyond_ascii_apart():
     try:
         PIL.ImageFont.truetype("DejaVuSans.ttf")
