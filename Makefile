@@ -16,7 +16,8 @@ test: install
 
 # The kernel, fuzzy and detection tests on 64-bit ARM under qemu, and its maps against this machine's.
 ARM_TESTS ?= tests/kernels tests/engine/formulas tests/engine/fuzzy tests/engine/detection \
-	tests/plugins/fuzzy_systems tests/plugins/detectors/test_crisp.py tests/plugins/detectors/test_fuzzy.py
+	tests/plugins/fuzzy_systems tests/plugins/detectors/test_crisp.py tests/plugins/detectors/test_fuzzy.py \
+	tests/engine/objects/test_finding_objects.py tests/engine/objects/test_measuring.py
 test-arm: install
 	tests/arm/build.sh build/arm
 	$(BIN)/python tests/arm/maps.py save build/arm/maps.npz
@@ -35,7 +36,7 @@ docs: install
 # The kernels' tests under AddressSanitizer, with GCC on Linux.
 SANITIZED := build/sanitized
 KERNEL_TESTS ?= tests/kernels tests/engine/detection tests/engine/evaluation tests/engine/formulas \
-	tests/plugins/detectors tests/plugins/optimizers tests/plugins/steps
+	tests/engine/objects tests/plugins/detectors tests/plugins/optimizers tests/plugins/steps
 sanitize: install
 	CFLAGS=-fsanitize=address LDFLAGS=-fsanitize=address $(BIN)/python setup.py --quiet \
 		build --build-base $(SANITIZED) --build-lib $(SANITIZED)/lib
