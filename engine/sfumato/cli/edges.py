@@ -8,14 +8,7 @@ import click
 
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import counted, print_failures, print_leftovers
-from sfumato.cli.reading import (
-    channel_option,
-    join_option,
-    max_pixels_option,
-    over_option,
-    project_option,
-    value_range_option,
-)
+from sfumato.cli.reading import reading_options
 
 if TYPE_CHECKING:
     from sfumato.execution.run import Run
@@ -51,12 +44,7 @@ if TYPE_CHECKING:
     default="uint8",
     help="Type of the edge maps.",
 )
-@channel_option
-@join_option
-@project_option
-@over_option
-@value_range_option
-@max_pixels_option
+@reading_options
 @threads_option
 @overwrite_option
 @json_option

@@ -15,14 +15,7 @@ from sfumato.cli.options import (
     threads_option,
 )
 from sfumato.cli.printing import counted, print_failures, print_leftovers, print_written
-from sfumato.cli.reading import (
-    channel_option,
-    join_option,
-    max_pixels_option,
-    over_option,
-    project_option,
-    value_range_option,
-)
+from sfumato.cli.reading import channel_option, max_pixels_option, reading_options, value_range_option
 from sfumato.errors import UsageError
 
 if TYPE_CHECKING:
@@ -166,12 +159,7 @@ def explain(
     type=click.Choice(["uint8", "uint16", "float32"], case_sensitive=False),
     help="Type of the results.  [default: as deep as each input]",
 )
-@channel_option
-@join_option
-@project_option
-@over_option
-@value_range_option
-@max_pixels_option
+@reading_options
 @threads_option
 @overwrite_option
 @json_option

@@ -9,14 +9,7 @@ import click
 from sfumato.cli.edges import record_of
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import counted, print_failures, print_leftovers
-from sfumato.cli.reading import (
-    channel_option,
-    join_option,
-    max_pixels_option,
-    over_option,
-    project_option,
-    value_range_option,
-)
+from sfumato.cli.reading import reading_options
 from sfumato.errors import UsageError
 
 if TYPE_CHECKING:
@@ -45,12 +38,7 @@ _COMPARED = re.compile(r'\s*"?(.+?)"?\s*([<>=!]|\sis\s)', re.IGNORECASE)
 @click.option("--pixel-size", type=float, metavar="SIZE", help="With --unit.  [default: each file's]")
 @click.option("--unit", metavar="UNIT", help="That of --pixel-size, such as mm.")
 @set_option
-@channel_option
-@join_option
-@project_option
-@over_option
-@value_range_option
-@max_pixels_option
+@reading_options
 @threads_option
 @overwrite_option
 @json_option

@@ -7,14 +7,7 @@ import click
 
 from sfumato.cli.options import json_option, overwrite_option, print_json, set_option, threads_option
 from sfumato.cli.printing import print_failures, print_leftovers
-from sfumato.cli.reading import (
-    channel_option,
-    join_option,
-    max_pixels_option,
-    over_option,
-    project_option,
-    value_range_option,
-)
+from sfumato.cli.reading import reading_options
 
 
 @click.command()
@@ -36,12 +29,7 @@ from sfumato.cli.reading import (
 )
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto")
 @set_option
-@channel_option
-@join_option
-@project_option
-@over_option
-@value_range_option
-@max_pixels_option
+@reading_options
 @threads_option
 @overwrite_option
 @json_option

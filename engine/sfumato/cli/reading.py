@@ -1,5 +1,6 @@
 """The options of a command that reads image files."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -50,3 +51,11 @@ max_pixels_option = click.option(
     metavar="N",
     help="Refuse larger images.",
 )
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """All of them, for a command that hands them to the step that reads images."""
+    options = channel_option, join_option, project_option, over_option, value_range_option, max_pixels_option
+    for option in reversed(options):  # As stacked decorators apply, so that the help keeps this order.
+        command = option(command)
+    return command
