@@ -9,9 +9,13 @@ from typing import BinaryIO
 
 from sfumato.errors import InputError
 
-FORMAT_OF_SUFFIX = {
-    f".{suffix}": name
-    for name, suffixes in {
+
+def _by_suffix(formats: dict[str, str]) -> dict[str, str]:
+    return {f".{suffix}": name for name, suffixes in formats.items() for suffix in suffixes.split()}
+
+
+FORMAT_OF_SUFFIX = _by_suffix(
+    {
         "PNG": "png apng",
         "JPEG": "jpg jpeg jpe jfif mpo",
         "TIFF": "tif tiff btf",
@@ -19,9 +23,8 @@ FORMAT_OF_SUFFIX = {
         "GIF": "gif",
         "WebP": "webp",
         "PNM": "pnm pbm pgm ppm",
-    }.items()
-    for suffix in suffixes.split()
-}
+    }
+)
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
 """Those that are written. Any name will do for reading."""
@@ -29,9 +32,8 @@ VIDEO_FORMATS = ("MP4", "Matroska", "AVI", "MPEG-TS")
 
 _RAW = "camera raw"
 _NAMED_BY_SUFFIX = "cur czi dds emf eps exr hdr icns ico nd2 nii pam pcx pfm qoi ras sgi tga wmf xbm xcf xpm"
-UNSUPPORTED_SUFFIXES = {
-    f".{suffix}": name
-    for name, suffixes in {
+UNSUPPORTED_SUFFIXES = _by_suffix(
+    {
         _RAW: "raw dng cr2 cr3 crw nef nrw arw sr2 srf orf raf rw2 rwl pef srw x3f 3fr erf iiq kdc mrw",
         "JPEG XL": "jxl",
         "JPEG XR": "jxr wdp",
@@ -39,20 +41,17 @@ UNSUPPORTED_SUFFIXES = {
         "Photoshop": "psd psb",
         "FITS": "fits fts",
         **{name.upper(): name for name in _NAMED_BY_SUFFIX.split()},
-    }.items()
-    for suffix in suffixes.split()
-}
+    }
+)
 
-READ_ONLY_SUFFIXES = {
-    f".{suffix}": name
-    for name, suffixes in {
+READ_ONLY_SUFFIXES = _by_suffix(
+    {
         "HEIC": "heic heif hif",
         "AVIF": "avif",
         "JPEG 2000": "jp2 j2k j2c jpf jpx",
         "DICOM": "dcm dicom",
-    }.items()
-    for suffix in suffixes.split()
-}
+    }
+)
 
 _SIGNATURES = {
     name: re.compile(pattern, re.DOTALL)
