@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import evaluation as evaluation
 from . import images as images
 from . import layers as layers
+from . import learn as learn
 from . import objects as objects
 from . import training as training
 from .blocks.cognitive_map import CognitiveMap as CognitiveMap
