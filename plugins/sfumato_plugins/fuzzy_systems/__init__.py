@@ -27,6 +27,7 @@ def sfumato_fuzzy_systems() -> Iterator[sfumato.Plugin]:
         "Term shapes, operators, hedges, defuzzifiers and pixel features",
     )
     yield sfumato.Plugin("fgsa-rules", _RULES / "fgsa.yaml", "The controller of fuzzy gravitational search")
+    yield sfumato.Plugin("fgsa-tuned", _RULES / "fgsa-tuned.yaml", "The same, tuned on standard functions")
     yield sfumato.Plugin("enhance-contrast", _RULES / "enhance-contrast.yaml", "Fuzzy contrast enhancement")
     for gradient, inputs in GRADIENTS.items():
         for form, summary in FORMS.items():

@@ -139,3 +139,14 @@ def test_the_comparison_gives_every_optimizer_the_same_problems(tmp_path):
     assert run.table("summary")["optimizer"] == ["gsa", "fgsa", "cma-es", "tpe", "random"]
     expected = minimize(*sphere(1, 2), "random", budget=12, seed=1, vectorized=True).value
     assert run.result("runs", optimizer="random", seed=1).values["value"] == pytest.approx(expected)
+
+
+def test_the_tuned_controller_gets_closer_than_the_reconstructed_one_in_a_short_search():
+    def median(controller):
+        found = [
+            minimize(*sphere(30, 10), "fgsa", controller=controller, budget=300, seed=s, vectorized=True)
+            for s in range(9)
+        ]
+        return np.median([best.value for best in found])
+
+    assert median("fgsa-tuned") < median("fgsa-rules") / 2
