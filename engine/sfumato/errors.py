@@ -1,7 +1,9 @@
 """The errors that Sfumato raises on purpose. Each message names the cause and, where it can, the fix."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+
+_MOST_LISTED = 24
 
 
 class SfumatoError(Exception):
@@ -60,6 +62,11 @@ def message_of(error: SfumatoError | OSError | UnicodeEncodeError) -> str:
         fix = "rename it in UTF-8" if error.encoding == "utf-8" else "set PYTHONUTF8=1, or use a UTF-8 locale"
         return f"{text!r} cannot be spelt in {error.encoding}; {fix}"
     return str(error)
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def check_known(what: str, names: Iterable[str], known: Collection[str]) -> None:

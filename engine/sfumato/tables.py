@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.errors import InputError, UsageError, unknown
+from sfumato.errors import InputError, UsageError, listed, unknown
 from sfumato.extras import require
 from sfumato.files import replacing
 
@@ -105,7 +105,12 @@ class Table:
         return isinstance(other, Table) and self.rows == other.rows
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self)} rows: {', '.join(map(str, self.columns))}>"
+        return f"<Table of {len(self)} rows: {listed(list(map(str, self.columns)))}>"
+
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+
+        return cell(f"Table of {len(self):,} rows", {"": self})
 
     def _column(self, name: str) -> Column:
         if name in self._columns:
@@ -271,7 +276,7 @@ def _end_to_end(pieces: list[Column]) -> Column:
     return concatenate(pieces)
 
 
-@dataclass
+@dataclass(repr=False)
 class Result:
     """Everything in it is cached, and shown in the report. Values and cells are JSON or NumPy types.
 
@@ -289,6 +294,16 @@ class Result:
     """Further tables, by title."""
     plots: dict[str, Callable[[Any], object]] = field(default_factory=dict)
     """By title, functions that draw on a matplotlib ``Axes``. They become ``files``, if it is installed."""
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self.table):,} rows", *self.values, *self.tables, *self.files]
+        return f"<Result: {listed(parts)}>"
+
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+
+        values = Table([self.values] if self.values else [])
+        return cell(repr(self)[1:-1], {"": values, "Rows": self.table, **self.tables}, self.plots)
 
     def as_one_row(self) -> "Result":
         """Scores as a step hands them on: the values are its row, and the images' rows a further table."""

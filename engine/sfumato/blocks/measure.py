@@ -13,7 +13,7 @@ from sfumato.blocks import integrals
 from sfumato.blocks.owa import checked_weights
 from sfumato.errors import InputError, UsageError, check_known
 from sfumato.extras import require
-from sfumato.pages.plots import save_plot
+from sfumato.pages.plots import plotted, save_plot
 from sfumato.tables import Table
 
 _ROUNDING = 1e-6
@@ -66,6 +66,11 @@ class FuzzyMeasure:
     def __getitem__(self, sources: str | Iterable[str]) -> float:
         return float(self.values[self._row(sources)])
 
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+
+        return cell("Fuzzy measure", {"": self.table}, {"Shapley values and interactions": self.draw})
+
     def __repr__(self) -> str:
         shares = ", ".join(
             f"{name} {value:.3f}" for name, value in zip(self.names, self.shapley, strict=True)
@@ -100,9 +105,11 @@ class FuzzyMeasure:
             for name, value, row in zip(self.names, self.shapley, self.interactions, strict=True)
         )
 
-    def plot(self, path: str | os.PathLike[str]) -> Path:
-        """Write a picture of the Shapley values and the interaction indices."""
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """Draw the Shapley values and the interaction indices. With no path, it returns the figure."""
         require("matplotlib", "analysis", "Plotting")
+        if path is None:
+            return plotted(self.draw)
         save_plot(self.draw, Path(path))
         return Path(path)
 

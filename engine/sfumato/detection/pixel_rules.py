@@ -12,7 +12,7 @@ from sfumato.contracts.component import about
 from sfumato.contracts.tileable import Statistics, Tileable
 from sfumato.detection.plane_rules import Fitting, Layout, PlaneRules, place_of
 from sfumato.detection.response import Response, Span
-from sfumato.errors import UsageError, unknown
+from sfumato.errors import UsageError, listed, unknown
 from sfumato.formulas.planes import Channel
 from sfumato.fuzzy import binding as features
 from sfumato.fuzzy.binding import CHANNEL, Bound
@@ -20,7 +20,7 @@ from sfumato.fuzzy.parts import MAX_SMOOTHING, Binding, Input
 from sfumato.fuzzy.syntax import DefinitionError
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.images.arrays import Image
-from sfumato.images.channels import RGB, listed
+from sfumato.images.channels import RGB
 
 if TYPE_CHECKING:
     from sfumato.fuzzy.explanation import Explanation

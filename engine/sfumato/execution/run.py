@@ -39,6 +39,13 @@ class Run:
         states = ", ".join(f"{row['step']} {row['state']}" for row in self.steps)
         return "\n".join([f"<Run: {states}>", *self.notes])
 
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+
+        failures = Table({"failure": str(failure)} for failure in self.failures)
+        lines = [*self.notes, *([f"Report: {self.report}"] if self.report else [])]
+        return cell(f"Run of {self.seconds:.1f} s", {"": self.steps, "Failures": failures}, lines=lines)
+
     @cached_property
     def failures(self) -> list[StepFailure]:
         """An image that several steps needed is named once."""

@@ -15,6 +15,7 @@ from sfumato.filter_search.rounds import was_stopped
 from sfumato.filter_search.setting import MOST_JUDGES
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.optimization.trial import Trial
+from sfumato.pages.notebook import cell
 from sfumato.tables import Table
 from sfumato.training.trained import Trained
 
@@ -125,6 +126,9 @@ class SearchResult:
     def __repr__(self) -> str:
         score = "" if self.test_accuracy is None else f", test accuracy {self.test_accuracy:.2%}"
         return f"<SearchResult {filters_text(self.winner)}{score}; {len(self.trials)} trials>"
+
+    def _repr_html_(self) -> str:
+        return cell(repr(self)[1:-1], {"": self.table}, self.plots)
 
     def _draw_trials(self, axes: Any, x: str, y: str) -> None:
         table = self.table

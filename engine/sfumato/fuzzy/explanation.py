@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sfumato.errors import listed
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import WORDS
@@ -31,12 +32,33 @@ class Explanation(NamedTuple):
     def as_document(self) -> dict[str, Any]:
         return self._asdict() | {"rules": [firing._asdict() for firing in self.rules]}
 
+    def __repr__(self) -> str:
+        outputs = listed([f"{name} = {_output(value)}" for name, value in self.outputs.items()])
+        return f"<Explanation: {outputs}; {len(self._fired())} of {len(self.rules)} rules fire>"
+
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+        from sfumato.tables import Table
+
+        inputs = Table(
+            {"input": n, "value": value, "terms": self._held(n)} for n, value in self.inputs.items()
+        )
+        rules = Table(firing._asdict() | {"strength": _format(firing.strength)} for firing in self._fired())
+        return cell(repr(self)[1:-1], {"Inputs": inputs, "Rules that fire": rules})
+
+    def _fired(self) -> list[Firing]:
+        return [firing for firing in self.rules if _upper(firing.strength) > 0]
+
+    def _held(self, name: str) -> str:
+        held = [f"{term} {_format(d)}" for term, d in self.memberships[name].items() if _upper(d) > 0]
+        return ", ".join(held) or "in no term"
+
     def __str__(self) -> str:
-        lines = ["Inputs"]
-        for name, value in self.inputs.items():
-            held = [f"{term} {_format(d)}" for term, d in self.memberships[name].items() if _upper(d) > 0]
-            lines.append(f"  {name} = {value:g}: {', '.join(held) or 'in no term'}")
-        fired = [firing for firing in self.rules if _upper(firing.strength) > 0]
+        lines = [
+            "Inputs",
+            *(f"  {name} = {value:g}: {self._held(name)}" for name, value in self.inputs.items()),
+        ]
+        fired = self._fired()
         width = max((len(_format(firing.strength)) for firing in fired), default=0)
         lines.append(f"Rules that fire: {len(fired)} of {len(self.rules)}")
         lines += [f"  {_format(f.strength):{width}}  rule {f.number}: {f.rule}" for f in fired]

@@ -1,12 +1,13 @@
 """A figure of a system's terms and control surfaces."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sfumato.errors import UsageError, check_known
+from sfumato.errors import MissingExtraError, UsageError, check_known
 from sfumato.extras import require
 from sfumato.formulas.formula import Formula
 from sfumato.fuzzy.expressions import format_expression
@@ -14,7 +15,10 @@ from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import Variable
 from sfumato.fuzzy.system import FuzzySystem, extent
 from sfumato.fuzzy.vocabulary import Interval
-from sfumato.pages.plots import save_figure
+from sfumato.pages.notebook import cell
+from sfumato.pages.plots import new_figure, png_of, save_figure, with_plain_text
+from sfumato.pages.writing import data_address
+from sfumato.tables import Table
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MAX_PANELS = 60
@@ -22,9 +26,22 @@ _MAX_LABELS = 12
 
 
 def write_plot(system: FuzzySystem, path: Path, over: Sequence[str], at: Mapping[str, float]) -> None:
-    """Surfaces run ``over`` one or two inputs. The others are held ``at`` a value, or at their middle."""
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{path}: the name of a plot must end in one of {', '.join(_SUFFIXES)}")
+    save_figure(figure_of(system, over, at), path)
+
+
+def notebook_cell(system: FuzzySystem) -> str:
+    """Its rules and, where matplotlib is installed and the system is not too large, its figure."""
+    rules = [str(rule) for block in system.blocks for rule in block.rules]
+    table, pictures = Table({"number": range(1, len(rules) + 1), "rule": rules}), []
+    with suppress(MissingExtraError, UsageError):
+        pictures = [("terms and surfaces", data_address(png_of(figure_of(system, (), {})), "png"))]
+    return cell(repr(system)[1:-1], {"": table}, pictures=pictures)
+
+
+def figure_of(system: FuzzySystem, over: Sequence[str], at: Mapping[str, float]) -> Any:
+    """Surfaces run ``over`` one or two inputs. The others are held ``at`` a value, or at their middle."""
     check_known("input", [*over, *at], system.input_names)
     over = over or [name for name in system.input_names if name not in at][:2]
     if not 1 <= len(over) == len(set(over) - set(at)) <= 2:
@@ -34,18 +51,16 @@ def write_plot(system: FuzzySystem, path: Path, over: Sequence[str], at: Mapping
     if count > _MAX_PANELS:
         raise UsageError(f"this system needs {count} panels, and a plot has at most {_MAX_PANELS}")
     require("matplotlib", "analysis", "Plotting")
-    from matplotlib.figure import Figure
-
     columns = min(count, 2 if count == 4 else 3)
     rows = -(-count // columns)
     with np.errstate(all="ignore"):
-        figure = Figure((5 * columns, 3.4 * rows), dpi=100, layout="constrained")
+        figure = new_figure((5 * columns, 3.4 * rows), 100)
         figure.suptitle(system.name)
         panels = (figure.add_subplot(rows, columns, number + 1) for number in range(count))
         for variable in variables:
             _draw_terms(next(panels), system, variable)
         _draw_surfaces(list(panels), system, over, at)
-        save_figure(figure, path)
+    return with_plain_text(figure)
 
 
 def _draw_terms(axes: Any, system: FuzzySystem, variable: Variable) -> None:

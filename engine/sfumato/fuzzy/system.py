@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.errors import InputError, UsageError, check_known
+from sfumato.errors import InputError, UsageError, check_known, listed
 from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.expressions import Name, parts_of
@@ -36,7 +36,7 @@ def _library_of(engine: HasLibrary | None) -> Library:
     return engine.library if engine else default_library()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FuzzySystem:
     """Make one with ``load`` or ``define``. It keeps no state, so threads can share it.
 
@@ -54,7 +54,7 @@ class FuzzySystem:
     constants: tuple[tuple[str, float], ...] = ()
     """Named numbers that the terms can use."""
     binding: Binding | None = None
-    vocabulary: Vocabulary = field(default_factory=lambda: default_library().vocabulary, repr=False)
+    vocabulary: Vocabulary = field(default_factory=lambda: default_library().vocabulary)
 
     def __post_init__(self) -> None:
         with np.errstate(all="ignore"):
@@ -173,12 +173,18 @@ class FuzzySystem:
         return explain(self, {name: a.item() for name, a in zip(self.input_names, arrays, strict=True)}, {})
 
     def plot(
-        self, path: str | os.PathLike[str], over: Sequence[str] = (), at: Mapping[str, float] = {}
-    ) -> None:
-        """Draw the terms, and each output ``over`` one or two inputs with the others held ``at`` a value."""
-        from sfumato.fuzzy.plots import write_plot
+        self,
+        path: str | os.PathLike[str] | None = None,
+        over: Sequence[str] = (),
+        at: Mapping[str, float] = {},
+    ) -> Any:
+        """Draw the terms, and each output ``over`` one or two inputs with the others held ``at`` a value.
 
-        write_plot(self, Path(path), over, at)
+        With no ``path``, it returns the matplotlib ``Figure``.
+        """
+        from sfumato.fuzzy.plots import figure_of, write_plot
+
+        return figure_of(self, over, at) if path is None else write_plot(self, Path(path), over, at)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write an ONNX file with a float64 ``[N]`` tensor for each input and output, under its name."""
@@ -208,6 +214,17 @@ class FuzzySystem:
                 shapes = ", ".join(f"{n} {a.shape}" for n, a in zip(self.input_names, arrays, strict=True))
                 raise InputError(f"the inputs' shapes do not broadcast together: {shapes}") from None
         return arrays
+
+    def __repr__(self) -> str:
+        inputs, outputs = listed(self.input_names), listed([output.name for output in self.outputs])
+        rules = sum(len(block.rules) for block in self.blocks)
+        title = f"FuzzySystem {self.name}".strip()
+        return f"<{title}: {inputs} -> {outputs}, {rules:,} {'rule' if rules == 1 else 'rules'}>"
+
+    def _repr_html_(self) -> str:
+        from sfumato.fuzzy.plots import notebook_cell
+
+        return notebook_cell(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the rule file, and compiles it with its own plugins."""

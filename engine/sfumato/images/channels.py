@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.errors import InputError, UsageError
+from sfumato.errors import InputError, UsageError, listed
 from sfumato.images.facts import Facts, described, facts_of, redescribed
 
 RGB = ("red", "green", "blue")
 Channel = str | int
-_MOST_LISTED = 24
 
 
 class Chosen(NamedTuple):
@@ -95,11 +94,6 @@ def check_grey_or_colour(image: NDArray[Any], taker: str) -> None:
             f"{taker} takes grey or RGB, and the image has {len(names)} channels ({listed(names)}); "
             f"choose one, as with --channel {names[0]} or the parameter channel of read_image and read-images"
         )
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def chosen_channels(names: Sequence[str], choice: ChannelChoice) -> tuple[list[int], tuple[str, ...]]:

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from sfumato.errors import InputError, UsageError, unknown
-from sfumato.images.channels import ChannelChoice, Chosen, chosen_channels, listed
+from sfumato.errors import InputError, UsageError, listed, unknown
+from sfumato.images.channels import ChannelChoice, Chosen, chosen_channels
 from sfumato.images.codecs.parts import Columns
 from sfumato.images.finding import Failure, Found, ImageFile
 from sfumato.images.projection import Method, Projection

@@ -10,10 +10,10 @@ import numpy as np
 import PIL.Image
 from numpy.typing import DTypeLike
 
-from sfumato.errors import InputError, UsageError
+from sfumato.errors import InputError, UsageError, listed
 from sfumato.files import replacing
 from sfumato.images.arrays import Image, as_image, is_labels
-from sfumato.images.channels import channel_names, is_grey_or_colour, listed
+from sfumato.images.channels import channel_names, is_grey_or_colour
 from sfumato.images.codecs.png import write_png
 from sfumato.images.facts import facts_of, stored_numbers
 from sfumato.images.finding import ImageFile

@@ -62,6 +62,11 @@ class Optimum:
         failed = f", {len(self.failures):,} failed" if self.failures else ""
         return f"<Optimum {self.value:.6g} at {self.x}; {len(self.trials):,} trials{failed}>"
 
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+
+        return cell(repr(self)[1:-1], plots={"trials": self.draw})
+
 
 def minimize(
     objective: Objective,

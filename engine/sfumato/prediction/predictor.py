@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
 from sfumato.engine import Engine, default_engine
-from sfumato.errors import InputError, UsageError
+from sfumato.errors import InputError, UsageError, listed
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.banded import Banded
 from sfumato.images.levels import Levels
@@ -75,6 +75,10 @@ class Predictor:
         many = self._is_segmenter and len(self.labels) >= _MANY_CLASSES
         if many and (model := with_window_as_input(self.path)):
             self._session, self._windowed = open_session(model, self.device, threads), True
+
+    def __repr__(self) -> str:
+        labels = f" ({listed(self.labels)})" if self.labels else ""
+        return f"<Predictor {self.path.name}: {self.task}{labels}, on {self.device}>"
 
     @cached_property
     def task_plugin(self) -> Task:

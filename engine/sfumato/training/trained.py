@@ -16,6 +16,7 @@ from sfumato.datasets.seen import SeenPictures
 from sfumato.errors import UsageError
 from sfumato.images.arrays import ValueRange
 from sfumato.ownership import check_destination
+from sfumato.pages.notebook import cell
 from sfumato.pages.writing import write_page
 from sfumato.runtime.format import Description
 from sfumato.runtime.inputs import images_in
@@ -56,6 +57,9 @@ class Trained:
 
     def __repr__(self) -> str:
         return f"<Trained {self}>"
+
+    def _repr_html_(self) -> str:
+        return cell(str(self), {"": Table([self.scores] if self.scores else [])}, self.curves)
 
     def __str__(self) -> str:
         parts = [f"{self.learner.model_name}, trained on {self.dataset.counts['train']:,} images"]
