@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato.errors import InputError
+from sfumato.errors import InputError, listed
 from sfumato.images.arrays import Image, ValueRange, as_image
 from sfumato.images.channels import (
     channel_count,
     channel_names,
-    listed,
     numbered,
     select_channels,
     with_channels,
