@@ -1,0 +1,1 @@
+from .c_means import FuzzyCMeans as FuzzyCMeans
