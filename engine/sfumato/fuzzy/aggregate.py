@@ -1,4 +1,4 @@
-"""A Mamdani output's aggregated set: from tables where its operators allow, and else cell by cell."""
+"""A Mamdani output's aggregated set: in closed form or from tables where it can be, and else cell by cell."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sfumato.formulas.formula import Formula, Value, fold, varying
-from sfumato.fuzzy import tables
+from sfumato.fuzzy import polygons, tables
 from sfumato.fuzzy.tables import TIE, Cells, Samples
 from sfumato.fuzzy.vocabulary import Interval
 
@@ -120,10 +120,22 @@ class Aggregate:
         """The area, and the moment about 0."""
         if arguments := self._tabulated(peaks=False):
             if self._clips:
-                return tables.clipped_moments(*arguments)
+                strengths, _, groups, cells = arguments
+                return self._closed_form(strengths, groups, cells) or tables.clipped_moments(*arguments)
             if max(map(len, arguments[2])) <= 2:
                 return tables.scaled_moments(*arguments)
         return sweep([self], self._quadrature(), add_moments, (0.0, 0.0))
+
+    def _closed_form(
+        self, strengths: Sequence[Value], groups: Sequence[tables.Group], cells: Cells
+    ) -> tuple[Value, Value] | None:
+        """The moments of clipped terms, if all have straight sides."""
+        terms = []
+        for term in self.terms:
+            if not (sides := polygons.sides_of(partial(_sample, term), self.knots, cells.x)):
+                return None
+            terms.append(sides)
+        return polygons.clipped_moments(strengths, [terms[i.term] for i in self.sets], groups, self.knots)
 
     def _quadrature(self) -> Cells:
         """The fewest points that beat ``self.points`` equal cells, tried on a sample of firing strengths."""

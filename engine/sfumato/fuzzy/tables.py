@@ -5,6 +5,7 @@ them. Only groups that overlap count, and a group's integral depends on one numb
 of its strengths, and under scaling the ratio of its two.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -60,6 +61,9 @@ Group = tuple[int, ...]
 _ROOTS = 3
 _STEPS = 4096
 _STRENGTHS = np.maximum(np.linspace(0, 1, _STEPS + 1), 0.25 / _STEPS) ** 2**_ROOTS
+# What leaving out entries may add to the error, as a share of the range: of a centroid, and of a maximum.
+_TOLERANCE = 5e-6
+_MAXIMUM_TOLERANCE = 5e-5
 # Past this many groups for each term, integrating is quicker.
 _GROUPS_PER_TERM = 8
 # Strengths that differ only by rounding are a tie.
@@ -85,18 +89,23 @@ def clipped_moments(
 ) -> tuple[Value, Value]:
     """The area and the moment about 0 of ``max_k min(strengths[k], terms[k])``."""
     strengths = [np.clip(strength, 0, 1) for strength in strengths]
-    positions = [_position(strength) for strength in strengths]
-    area, moment = 0.0, 0.0
-    known: dict[tuple[int, ...], list[Samples]] = {}  # under a sum, many rules share each term
+    roots = [_root(strength) for strength in strengths]
+    area, moment, tolerance = 0.0, 0.0, _TOLERANCE / _most_overlaps(groups)
+    full: dict[tuple[int, ...], Samples] = {}  # under a sum, many rules share each term
+    known: dict[tuple[int, ...], list[Samples]] = {}
     for group in groups:
         key = tuple(id(terms[index]) for index in group)
         if key not in known:
             heights = _least(terms, group)
             whole, cut = _split_sums(heights, _weights(cells) * heights, _weights(cells), _STRENGTHS)
             # The integral over the strength is smooth, and keeps its precision when the strength is tiny.
-            known[key] = list((whole / _STRENGTHS + cut) * _sign(group))
+            full[key] = whole / _STRENGTHS + cut
+            # The whole set's area is at least that of each member, whose own group came earlier.
+            least_area = np.max([full[member,][0] for member in key], axis=0)
+            allowed = least_area * tolerance
+            known[key] = _thinned_moments(full[key] * _sign(group), allowed, cells)
         areas, moments = known[key]
-        strength, position = _least(strengths, group), _least(positions, group)
+        strength, position = _least(strengths, group), _least(roots, group) * (len(areas) - 1)
         area += strength * interpolate(areas, position)
         moment += strength * interpolate(moments, position)
     return area, moment
@@ -107,7 +116,7 @@ def scaled_moments(
 ) -> tuple[Value, Value]:
     """The area and the moment of ``max_k strengths[k] * terms[k]``, for groups of one or two."""
     weights, shares = _weights(cells), np.linspace(0, 1, _STEPS + 1)
-    area, moment = 0.0, 0.0
+    area, moment, tolerance = 0.0, 0.0, _TOLERANCE / _most_overlaps(groups)
     for first, *others in groups:
         a, own = strengths[first], terms[first]
         if not others:
@@ -118,8 +127,13 @@ def scaled_moments(
         seconds, firsts = _split_sums(
             np.nan_to_num(other / (own + other)), weights * other, weights * own, shares
         )
-        areas, moments = -(seconds * (1 - shares) + firsts * shares)
-        position = np.where(total > 0, a / total, 0.0) * _STEPS
+        least_area = np.maximum(shares * (weights[0] @ own), (1 - shares) * (weights[0] @ other))
+        areas, moments = _thinned_moments(
+            -(seconds * (1 - shares) + firsts * shares),
+            least_area * tolerance,
+            cells,
+        )
+        position = np.where(total > 0, a / total, 0.0) * (len(areas) - 1)
         area, moment = (
             area + total * interpolate(areas, position),
             moment + total * interpolate(moments, position),
@@ -137,7 +151,12 @@ def maxima(
     leads = [own >= height * TIE for own in heights]
     # Scaling leaves each term's peak where it is, as clipping the normalised term at 1 does.
     terms = terms if clipped else [term / (top or 1) for term, top in zip(terms, tops, strict=True)]
-    position = _position(np.minimum(height, 1)) if clipped else np.float64(_STEPS)
+    root = _root(np.minimum(height, 1)) if clipped else np.float64(1)
+    allowed = _MAXIMUM_TOLERANCE * np.ptp(cells.x)
+
+    def read(table: Samples) -> Value:
+        return interpolate(table, root * (len(table) - 1))
+
     left: Value = np.inf
     right: Value = -np.inf
     length, moment = 0.0, 0.0
@@ -146,21 +165,46 @@ def maxima(
         # A term's cut is at most as high as the term; a group's cut may be empty.
         levels = np.minimum(_STRENGTHS, degrees.max()) if len(group) == 1 else _STRENGTHS
         lengths, moments = _split_sums(degrees, _weights(cells), _weights(cells), levels)[1] * _sign(group)
-        length += _least(leads, group) * interpolate(lengths, position)
-        moment += _least(leads, group) * interpolate(moments, position)
+        length += _least(leads, group) * read(lengths)
+        moment += _least(leads, group) * read(moments)
         if len(group) == 1:
             first = np.searchsorted(np.maximum.accumulate(degrees), levels)
             last = -1 - np.searchsorted(np.maximum.accumulate(degrees[::-1]), levels)
-            left = np.minimum(np.where(leads[group[0]], interpolate(cells.x[first], position), np.inf), left)
-            right = np.maximum(
-                np.where(leads[group[0]], interpolate(cells.x[last], position), -np.inf), right
-            )
+            ends = cells.x[np.stack([first, last])]
+            starts, stops = ends[:, :: _stride(ends, allowed)]
+            left = np.minimum(np.where(leads[group[0]], read(starts), np.inf), left)
+            right = np.maximum(np.where(leads[group[0]], read(stops), -np.inf), right)
     least, mean, greatest = (np.where(height > 0, place, np.nan) for place in (left, moment / length, right))
     return least, mean, greatest
 
 
-def _position(strength: Value) -> Value:
-    return reduce(lambda root, _: np.sqrt(root), range(_ROOTS), strength) * _STEPS
+def _root(strength: Value) -> Value:
+    return reduce(lambda root, _: np.sqrt(root), range(_ROOTS), strength)
+
+
+def _stride(curves: Samples, allowed: Value) -> int:
+    """The greatest step between entries at which reading linearly stays within ``allowed`` of the curves."""
+    places = np.arange(_STEPS + 1)
+
+    def fits(step: int) -> bool:
+        return all((abs(np.interp(places, places[::step], c[::step]) - c) <= allowed).all() for c in curves)
+
+    stride = 1
+    while stride < _STEPS and fits(2 * stride):
+        stride *= 2
+    return stride
+
+
+def _thinned_moments(table: Samples, allowed: Samples, cells: Cells) -> list[Samples]:
+    """Areas and moments with as few entries as keep the moment about any point within ``allowed`` ranges."""
+    areas, moments = table
+    ends = cells.x[[0, -1]]
+    return list(table[:, :: _stride(moments - np.outer(ends, areas), allowed * cells.widths.sum())])
+
+
+def _most_overlaps(groups: Sequence[Group]) -> int:
+    """How many tables' errors can fall on the area of one term."""
+    return max(Counter(index for group in groups for index in group).values())
 
 
 def _least(values: Sequence[Value], group: Group) -> Value:
