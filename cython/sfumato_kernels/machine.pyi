@@ -24,6 +24,9 @@ class Machine:
         ``offsets`` has a (row, column) for each varying input: where its pixel lies from the centre.
         """
 
+    def run_row(self, inputs: list[float]) -> list[float]:
+        """The outputs of a float64 machine for one row, without the cost of arrays."""
+
     def run_rows(
         self, uniforms: list[float], inputs: list[NDArray[Any]], out: NDArray[Any], start: int, stop: int
     ) -> None:

@@ -24,6 +24,9 @@ class RowProgram:
         self._count = len(outputs)
         self._machine = assemble(outputs, inputs, (), self._dtype)
 
+    def one_row(self, inputs: list[float]) -> list[float]:
+        return self._machine.run_row(inputs)
+
     def __call__(self, inputs: Sequence[ArrayLike], threads: int | None = 1) -> NDArray[Any]:
         """The outputs, stacked on a new first axis, for inputs that broadcast together."""
         arrays = [np.asarray(values, self._dtype) for values in inputs]
