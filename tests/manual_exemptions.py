@@ -7,11 +7,13 @@ segmenter are replaced by networks of one layer, since the real ones download we
 # Python is still compiled, and a sfumato command's options are still parsed.
 NOT_RUN = {
     r"^plugin-author\.md": "tests/engine/kit/test_scaffold.py follows it in an environment of its own",
-    r"sh: pip (install|wheel)": "it installs",
+    r"sh: (pip (install|wheel)|sudo apt )": "it installs",
     r"sh: (make|pytest) ": "it runs the demo, the tests or a benchmark",
     r"sh: dask |--scheduler|LocalCluster": "it needs a cluster; test_cluster.py starts one",
     r"^plugins\.md toml": "a part of a package; test_scaffold.py installs whole ones",
     r"^training\.md text: photos/": "a layout of folders",
+    r"^microcontroller\.md (c|make|none):": "test_export_c.py builds these files and runs them under qemu",
+    r"^c\.md c:": "declarations; test_export_c.py calls such functions",
     r"^architecture\.md none": "a picture",
     r"^embedding\.md js": "a part of classify.mjs, which test_embedding_examples.py runs",
 }

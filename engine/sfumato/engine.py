@@ -240,11 +240,12 @@ class Engine:
 def _state_of_file(value: object) -> Hashable:
     """What changes with the file that a parameter names, if it names one."""
     if isinstance(value, str | os.PathLike):
+        path = formats.split_block(os.fspath(value))[0]
         with suppress(OSError, ValueError):
-            version = *_, size, written, changed = version_of(os.fspath(value))
-            if time.time_ns() - max(written, changed) > _COARSEST_CLOCK_NS or not Path(value).is_file():
+            version = *_, size, written, changed = version_of(path)
+            if time.time_ns() - max(written, changed) > _COARSEST_CLOCK_NS or not Path(path).is_file():
                 return version
-            with Path(value).open("rb") as file:  # A second edit may fall in the same tick.
+            with Path(path).open("rb") as file:  # A second edit may fall in the same tick.
                 return version, hash(file.read(min(size, formats.MAX_BYTES)))
     return None
 

@@ -61,6 +61,13 @@ def test_a_rule_base_opens_whole():
     assert system.text == (STORED / "tipper.yaml").read_text()
 
 
+def test_a_rule_base_that_holds_gives_its_old_rows():
+    path = STORED.with_name("rules-version-2") / "valve.yaml"
+    system, answers = sfumato.FuzzySystem.load(path), json.loads(path.with_name("answers.json").read_text())
+    assert system.evaluate(level=answers["level"])["valve"] == pytest.approx(answers["valve"])
+    assert system.text == path.read_text()
+
+
 def test_a_graph_gives_what_its_record_holds(tmp_path):
     sfumato.write_image(tmp_path / "ramp.png", np.arange(256, dtype=np.uint8).reshape(16, 16))
     run = sfumato.Graph.load(STORED / "graph.yaml").run({"preset": "full", "photos": tmp_path}, report=False)

@@ -8,10 +8,10 @@ from sfumato.cli.options import json_option, set_option
 from sfumato.cli.printing import print_written
 
 
-@click.command(short_help="Write a detector, rule file or graph as one ONNX file.")
+@click.command(short_help="Write a detector, rule file or graph as ONNX or as C.")
 @click.argument("detector", metavar="DETECTOR|RULES|GRAPH.yaml")
 @click.option(
-    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The .onnx file to write."
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The .onnx or .c file to write."
 )
 @click.option("--step", help="For a graph with several chains, the step in which this one ends.")
 @click.option(
@@ -29,10 +29,13 @@ def export(
 
     The file takes uint8 RGB [N, H, W, 3] and gives float32 edge maps [N, H, W] in 0..1, or probabilities if
     the chain ends in a classifier. A system has a float64 [N] tensor for each input and output.
+
+    With -o NAME.c, a rule file or a detector becomes plain C, in NAME.c and NAME.h.
     """
     import sfumato
     from sfumato.fuzzy.exporting import names_a_system
     from sfumato.located_yaml import is_graph_file
+    from sfumato.runtime.c_files import host_compiler, is_c
 
     if step or is_graph_file(Path(detector)):
         sfumato.Graph.load(detector).export(output, settings, step=step)
@@ -44,4 +47,6 @@ def export(
         sfumato.FuzzySystem.load(detector).export(output)
     else:
         sfumato.export_detector(detector, output, settings=settings)
+    if is_c(output) and not host_compiler():
+        click.echo("No C compiler was found, so the file has not been run beside its source.", err=True)
     print_written(output, as_json, detector=detector)

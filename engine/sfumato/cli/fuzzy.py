@@ -27,6 +27,7 @@ def fuzzy() -> None:
     """Evaluate, apply, explain, plot and convert rule bases.
 
     RULES is a .yaml, .fis, .fll or .fcl file, or the name of an installed rule base.
+    FILE.fcl:NAME is one of a file's function blocks.
     """
 
 
@@ -114,7 +115,7 @@ def explain(
 ) -> None:
     """Show which rules fire, and how strongly, for a row of values or for a pixel."""
     import sfumato
-    from sfumato.fuzzy.sheets import row_of_sheet
+    from sfumato.fuzzy.sheets import explain_row
 
     source = _table_in(values)
     if (row and pixel) or bool(row or pixel) != bool(source) or (settings and not pixel):
@@ -131,11 +132,10 @@ def explain(
         if not isinstance(detector, sfumato.FuzzyDetector | sfumato.FuzzyStep):
             raise UsageError(f"{rules} is not a fuzzy detector, so it has no rules to explain")
         explanation = detector.explain(sfumato.read_image(source, **reading), x=pixel[0], y=pixel[1])
+    elif source and row:
+        explanation = explain_row(_load(rules), source, row)
     else:
-        system = _load(rules)
-        explanation = system.explain(
-            row_of_sheet(system, source, row) if source and row else _numbers(values)
-        )
+        explanation = _load(rules).explain(_numbers(values))
     if as_json:
         print_json(explanation.as_document())
     else:
@@ -227,8 +227,9 @@ def plot(rules: str, output: Path, over: tuple[str, ...], at: tuple[str, ...], a
 @json_option
 def convert(rules: str, output: Path, as_json: bool) -> None:
     """Write a rule base in the format that the output's suffix names."""
+    from sfumato.fuzzy.formats import split_block
     from sfumato.ownership import claim
 
-    claim([output], rules, overwrite=True)
+    claim([output], split_block(rules)[0], overwrite=True)
     _load(rules).save(output)
     print_written(output, as_json)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class FormulaDetector(Detector):
-    """Implement ``formula``, and get compiled speed, threads, a halo and an ONNX form.
+    """Implement ``formula``, and get compiled speed, threads, a halo, and ONNX and C forms.
 
     >>> class Across(FormulaDetector):
     ...     def formula(self, pixel):
@@ -48,6 +48,12 @@ class FormulaDetector(Detector):
     @property
     def halo(self) -> int:
         return halo_of([self._edges])
+
+    def to_c(self, name: str) -> list[str]:
+        """The C definitions of ``NAME_detect`` and of what it needs."""
+        from sfumato.detection.c_frames import of_formula
+
+        return of_formula(name, as_edge_strength(self._edges))
 
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str:
         from sfumato.formulas.to_onnx import emit, neighbours

@@ -151,6 +151,12 @@ class FuzzyDetector(PixelRules, Detector):
     def as_exported(self) -> Detector:
         return self.changed(exact=True)
 
+    def to_c(self, name: str) -> list[str]:
+        """The C definitions of ``NAME_detect`` and of what it needs."""
+        from sfumato.detection.c_frames import Scaling, of_rules
+
+        return of_rules(name, self.plan, self._blur, Scaling(self._fixed_highs, self._floors), self.exact)
+
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str:
         from sfumato.detection.onnx_grid import through_grid
         from sfumato.formulas.to_onnx import emit, neighbours

@@ -42,6 +42,11 @@ class Response:
         levels: tuple[float, float] | None,
         classes: bool = False,
     ) -> None:
+        if system.held:
+            raise UsageError(
+                f"the output {system.held[0]!r} holds its last value, but pixels have no order; "
+                "give it a default instead"
+            )
         self.system, self.features, self.output = system, features, output
         self.classes = classes_of(system, output) if classes else {}
         if classes:

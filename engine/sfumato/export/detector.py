@@ -12,7 +12,9 @@ from sfumato.contracts.detector import Detector
 from sfumato.detection.fuzzy_detector import FuzzyDetector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
+from sfumato.export.c_detector import export_c, no_c_form
 from sfumato.ownership import check_destination
+from sfumato.runtime.c_files import is_c
 from sfumato.runtime.format import EDGES, Description, Rgb
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.tiles import Tiling
@@ -31,7 +33,8 @@ def export_detector(
     """Write an ONNX file from uint8 RGB ``[N, H, W, 3]`` to float32 edge maps ``[N, H, W]`` in 0..1.
 
     The detector's parameters are keywords, or entries of ``settings``. Rules that read other channels, or
-    that give several maps, classes or an image, have inputs and outputs to match.
+    that give several maps, classes or an image, have inputs and outputs to match. A path that ends in ``.c``
+    gets C for 8-bit grey frames instead, with a header beside it.
 
     >>> export_detector("fuzzy-sobel", "fuzzy-sobel.onnx").name
     'fuzzy-sobel.onnx'
@@ -41,12 +44,16 @@ def export_detector(
     engine, parameters = engine or default_engine(), parameters | dict(settings or {})
     source = getattr(detector, "text", detector)  # A fuzzy system.
     if not isinstance(source, Detector) and engine.library.needs_step(os.fspath(source), parameters):
+        if is_c(path):
+            raise no_c_form(name)
         return _export_step(engine, {"rules": source, **parameters}, path)
     configured = engine.detector(detector, **parameters)
+    if is_c(path):
+        return export_c(configured, name, path)
     if isinstance(configured, FuzzyDetector) and not configured.takes_rgb:
         first = configured.output or configured.system.outputs[0].name
         return _export_step(engine, configured.parameters | {"output": first}, path)
-    check_destination(path, reads=configured.parameters)
+    check_destination(path, (".onnx", ".c"), configured.parameters)
     provenance = {
         "detector": {"name": name, "parameters": configured.parameters},
         "tiling": tiling_of(configured)._asdict(),

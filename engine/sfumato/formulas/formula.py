@@ -259,14 +259,17 @@ def substitute(outputs: Sequence[Value], inputs: dict[Hashable, Value]) -> list[
     )
 
 
-def merged(outputs: Sequence[Value]) -> list[Formula]:
-    """The same outputs with equal subformulas shared, and those of constants alone worked out."""
+def merged(outputs: Sequence[Value], rises_as_tables: bool = True) -> list[Formula]:
+    """The same outputs with equal subformulas shared, and those of constants alone worked out.
+
+    Without ``rises_as_tables``, a back end that is short of memory subtracts neighbouring entries itself.
+    """
     known: dict[Hashable, Formula] = {}
 
     rises: dict[int, NDArray[Any]] = {}
 
     def share(_old: Formula, node: Formula) -> Formula:
-        if node.operation == "take_rise":
+        if node.operation == "take_rise" and rises_as_tables:
             if id(node.detail) not in rises:
                 rises[id(node.detail)] = np.diff(node.detail, append=node.detail[-1])
             node = take(rises[id(node.detail)], node.arguments[0])

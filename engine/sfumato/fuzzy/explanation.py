@@ -7,9 +7,9 @@ import numpy as np
 
 from sfumato.errors import listed
 from sfumato.formulas.program import RowProgram
-from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.inference import Inference, nan_with_its_inputs
 from sfumato.fuzzy.parts import WORDS
-from sfumato.fuzzy.system import FuzzySystem, nan_with_its_inputs
+from sfumato.fuzzy.system import FuzzySystem
 
 Degree = float | tuple[float, float]
 """A type-2 degree is (lower, upper)."""
@@ -67,19 +67,19 @@ class Explanation(NamedTuple):
         )
 
 
-def explain(system: FuzzySystem, row: Mapping[str, float], lows: Mapping[str, float]) -> Explanation:
-    inference = Inference(system, lows={k: np.float64(v) for k, v in lows.items()})
+def explain(
+    system: FuzzySystem, row: Mapping[str, float], lows: Mapping[str, float], before: Mapping[str, float] = {}
+) -> Explanation:
+    """``before`` has the outputs of the row before, for those that hold."""
+    adapted = {name: np.float64(low) for name, low in lows.items()}
+    inference = Inference(system, lows=adapted, previous=lambda name: np.float64(before.get(name, np.nan)))
     rules = [(block, position) for block in system.blocks for position in range(len(block.rules))]
     with np.errstate(all="ignore"):
-        crisp = [
-            *(inference.value(v.name) for v in system.inputs),
-            *(inference.output(v.name) for v in system.outputs),
-        ]
+        formulas = [nan_with_its_inputs(inference.value(v.name)) for v in system.inputs]
+        formulas += [inference.result(v.name) for v in system.outputs]
         degrees = [inference.membership(v.name, term.name) for v in system.inputs for term in v.terms]
         degrees += [inference.strength(block, position) for block, position in rules]
-    formulas = [
-        nan_with_its_inputs(formula) for formula in (*crisp, *(end for degree in degrees for end in degree))
-    ]
+    formulas += [nan_with_its_inputs(end) for degree in degrees for end in degree]
     numbers = iter(RowProgram(formulas, list(row))(list(row.values())).tolist())
     inputs, outputs = (
         {v.name: next(numbers) for v in variables} for variables in (system.inputs, system.outputs)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import UsageError
-from sfumato.formulas.program import RowProgram
-from sfumato.fuzzy.inference import Inference
+from sfumato.fuzzy.holding import compiled, previous
+from sfumato.fuzzy.inference import Inference, nan_with_its_inputs
 from sfumato.fuzzy.parts import WORDS, Output
 
 if TYPE_CHECKING:
@@ -19,9 +19,7 @@ class Grader:
     """Outputs of numbers get their strongest term only if ``every_output``."""
 
     def __init__(self, system: "FuzzySystem", every_output: bool) -> None:
-        from sfumato.fuzzy.system import nan_with_its_inputs
-
-        self._outputs, inference = system.outputs, Inference(system)
+        self._outputs, inference = system.outputs, Inference(system, previous=previous)
         self._graded = [output for output in system.outputs if every_output or output.defuzzifier == WORDS]
         self._rules = [str(rule) for block in system.blocks for rule in block.rules] if self._graded else []
         names = [variable.name for variable in (*system.inputs, *system.outputs)]
@@ -30,8 +28,7 @@ class Grader:
                 raise UsageError(f"{min(taken)!r} is a column of the output {output.name!r}; rename it")
         with np.errstate(all="ignore"):
             verdicts = [part for output in self._graded for part in inference.verdict(output.name)]
-        formulas = [*system.formulas.values(), *map(nan_with_its_inputs, verdicts)]
-        self._program = RowProgram(formulas, system.input_names)
+        self._program = compiled(system, more=list(map(nan_with_its_inputs, verdicts)))
 
     def __call__(self, inputs: Sequence[NDArray[np.float64]], threads: int | None) -> dict[str, Any]:
         results = self._program(inputs, threads)

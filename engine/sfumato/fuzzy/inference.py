@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from sfumato.errors import unknown
-from sfumato.formulas.formula import Formula, Value, varying
+from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
 from sfumato.fuzzy.aggregate import Operator
 from sfumato.fuzzy.circles import wrapped
 from sfumato.fuzzy.output_set import Conclusion, OutputSet
@@ -33,20 +33,26 @@ class Inference:
 
     Unless ``given`` says otherwise, each input is ``varying(name)``.
     ``lows`` replaces ``low`` in the named inputs' terms, as a detector does for each image.
+    ``previous`` gives the last value, or NaN, of an output that holds; without it, none has one yet.
     """
 
     def __init__(
-        self, system: "FuzzySystem", given: Mapping[str, Value] | None = None, lows: Mapping[str, Value] = {}
+        self,
+        system: "FuzzySystem",
+        given: Mapping[str, Value] | None = None,
+        lows: Mapping[str, Value] = {},
+        previous: Callable[[str], Value] | None = None,
     ) -> None:
         self._system, self._vocabulary = system, system.vocabulary
         self._given = given or {name: varying(name) for name in system.input_names}
-        self._lows = lows
+        self._lows, self._previous = lows, previous
         self._inputs = {variable.name: variable for variable in system.inputs}
         self._outputs = {variable.name: variable for variable in system.outputs}
         self._terms = {
             id(v): {term.name: term for term in v.terms} for v in (*system.inputs, *system.outputs)
         }
         self._known: dict[object, object] = {}
+        self._fresh: dict[str, Value] = {}
         self._pending: list[str] = []
         self._sources: dict[str, list[Source]] = {name: [] for name in self._outputs}
         for block in system.blocks:
@@ -97,20 +103,35 @@ class Inference:
         return _clamped(wrapped(value, *circle) if circle else value, variable)
 
     def output(self, name: str) -> Value:
-        return self._once(("output", name), f"output {name}", partial(self._defuzzified, self._outputs[name]))
+        return self._once(("output", name), f"output {name}", partial(self._settled, self._outputs[name]))
+
+    def result(self, name: str) -> Value:
+        """An output as it is reported: NaN with any of its inputs, unless it holds."""
+        return self.output(name) if self._outputs[name].hold else nan_with_its_inputs(self.output(name))
+
+    def fresh(self, name: str) -> Value:
+        """What the rules make of an output that holds; NaN if none fires or an input is NaN."""
+        self.output(name)
+        return self._fresh[name]
+
+    def _settled(self, output: Output) -> Value:
+        value = self._defuzzified(output)
+        if output.hold:
+            value = self._fresh[output.name] = nan_with_its_inputs(value)
+            if self._previous:
+                value = np.where(np.equal(value, value), value, self._previous(output.name))
+        if output.default is not None:
+            value = np.where(np.equal(value, value), value, output.default)
+        return _clamped(value, output)
 
     def _defuzzified(self, output: Output) -> Value:
         if output.defuzzifier == WORDS:
             number, _, _ = self.verdict(output.name)
-            value: Value = np.where(number > 0, number, np.nan)
-        else:
-            concluded = self.output_set(output.name)
-            with at(output.line, f"output {output.name!r}"):
-                defuzzifier = self._vocabulary.find("defuzzifiers", output.defuzzifier)
-                value = defuzzifier(concluded) if self._sources[output.name] else np.nan
-        if output.default is not None:
-            value = np.where(np.equal(value, value), value, output.default)
-        return _clamped(value, output)
+            return np.where(number > 0, number, np.nan)
+        concluded = self.output_set(output.name)
+        with at(output.line, f"output {output.name!r}"):
+            defuzzifier = self._vocabulary.find("defuzzifiers", output.defuzzifier)
+            return defuzzifier(concluded) if self._sources[output.name] else np.nan
 
     def verdict(self, name: str) -> tuple[Value, Value, Value]:
         """An output's strongest term, its degree and its strongest rule. Both count from 1; 0 is none."""
@@ -274,6 +295,13 @@ class Inference:
             return degree
 
         return apply
+
+
+def nan_with_its_inputs(output: Value) -> Value:
+    """Minimum, maximum and comparisons would hide a NaN, and a default would replace it."""
+    leaves = {node.detail: node for node in in_order([as_formula(output)]) if node.operation == "varying"}
+    known = [leaf == leaf for leaf in leaves.values()]
+    return np.where(reduce(np.minimum, known), output, np.nan) if known else output
 
 
 def strongest(degrees: Iterable[tuple[int, Value]], otherwise: float = 0.0) -> tuple[Value, Value]:

@@ -49,16 +49,17 @@ class Library:
             return self._parsed_system(Path("rules.yaml"), name, self.vocabulary)
         if f"{name}-rules" in self.registry and "fuzzy-system" not in self.registry.kinds_of(name):
             name += "-rules"
+        name, block = formats.split_block(name)
         path = Path(name) if self.names_a_file(name) else self.registry.find(name, "fuzzy-system").load()
         if not isinstance(path, Path):
             raise UsageError(f"{name!r} is a vocabulary, not a rule base")
-        return self._parsed_system(path, formats.read_text(path), self.vocabulary)
+        return self._parsed_system(path, formats.read_text(path), self.vocabulary, block)
 
     def names_rules(self, name: str) -> bool:
         """Whether this is an installed rule base, a rule file, or the text of one."""
         if name in self.registry:
             return self.registry.kinds_of(name) == ["fuzzy-system"]
-        return "\n" in name or Path(name).suffix.lower() in formats.MODULE_OF_SUFFIX
+        return "\n" in name or Path(formats.split_block(name)[0]).suffix.lower() in formats.MODULE_OF_SUFFIX
 
     def needs_step(self, name: str, parameters: Mapping[str, Any]) -> bool:
         """Whether this names rules that are to take or give more than a detector does."""

@@ -49,6 +49,8 @@ class Output(Variable):
     """The value where no rule fires; None gives NaN."""
     resolution: int = 0
     """Where integration is needed, it is at least as accurate as one over this many equal cells."""
+    hold: bool = False
+    """Whether it keeps its last value where no rule fires. The default then serves only until it has one."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +96,8 @@ def _draw_surfaces(
     extents = {v.name: extent(system, v) for v in system.inputs if v.value is None}
     held = {name: at.get(name, sum(ends) / 2) for name, ends in extents.items() if name not in over}
     steps = [np.linspace(*extents[name], 1001 if len(over) == 1 else 201) for name in over]
+    if system.held:  # A surface has no row before.
+        system = replace(system, outputs=tuple(replace(output, hold=False) for output in system.outputs))
     results = system.evaluate(held | dict(zip(over, np.meshgrid(*steps), strict=True)))
     note = ", ".join(f"{name} = {value:g}" for name, value in held.items())
     for axes, (name, values) in zip(panels, results.items(), strict=True):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sfumato.errors import UsageError
+from sfumato.fuzzy.explanation import Explanation, explain
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.spreadsheets import Sheet
 from sfumato.tables import Column, Table
@@ -21,9 +22,15 @@ def evaluate_sheet(system: FuzzySystem, path: Path, every_output: bool = False) 
     return Table(columns | results)
 
 
-def row_of_sheet(system: FuzzySystem, path: Path, number: int) -> dict[str, float]:
-    """The inputs in a row, counting from 1 below the header."""
+def explain_row(system: FuzzySystem, path: Path, number: int) -> Explanation:
+    """Rows count from 1 below the header."""
     sheet = Sheet(path, system.input_names)
     if number > len(sheet):
         raise UsageError(f"{path} has {len(sheet)} rows, so there is no row {number}")
-    return {name: float(column[number - 1]) for name, column in sheet.numbers.items()}
+    before = {}
+    if system.held and number > 1:
+        earlier = system.evaluate({name: column[: number - 1] for name, column in sheet.numbers.items()})
+        before = {name: values[-1] for name, values in earlier.items()}
+    return explain(
+        system, {name: float(sheet.numbers[name][number - 1]) for name in system.input_names}, {}, before
+    )

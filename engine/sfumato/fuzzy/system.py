@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sfumato.errors import InputError, UsageError, check_known, listed
-from sfumato.formulas.formula import Formula, Value, as_formula, in_order, varying
+from sfumato.formulas.formula import Formula, Value, varying
 from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.expressions import Name, parts_of
+from sfumato.fuzzy.holding import HoldingProgram, compiled
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.library import Library, default_library
 from sfumato.fuzzy.parts import Binding, Input, Output, RuleBlock, Term, Variable
@@ -24,6 +25,9 @@ from sfumato.fuzzy.vocabulary import Interval, Vocabulary
 if TYPE_CHECKING:
     from sfumato.fuzzy.explanation import Explanation
     from sfumato.fuzzy.grading import Grader
+
+
+_PLAIN_NUMBERS = frozenset([float, int, np.float64])
 
 
 class HasLibrary(Protocol):
@@ -108,14 +112,19 @@ class FuzzySystem:
         return tuple(variable.name for variable in self.inputs if variable.value is None)
 
     @cached_property
-    def formulas(self) -> dict[str, Value]:
-        """Each output as a formula of the given inputs."""
-        inference = Inference(self)
-        return {output.name: nan_with_its_inputs(inference.output(output.name)) for output in self.outputs}
+    def held(self) -> tuple[str, ...]:
+        """The outputs that keep their last value where no rule fires."""
+        return tuple(output.name for output in self.outputs if output.hold)
 
     @cached_property
-    def _program(self) -> RowProgram:
-        return RowProgram(list(self.formulas.values()), self.input_names)
+    def formulas(self) -> dict[str, Value]:
+        """Each output as a formula of the given inputs, with no last value to hold."""
+        inference = Inference(self)
+        return {output.name: inference.result(output.name) for output in self.outputs}
+
+    @cached_property
+    def _program(self) -> RowProgram | HoldingProgram:
+        return compiled(self)
 
     def evaluate(
         self,
@@ -128,7 +137,14 @@ class FuzzySystem:
         """Each output by name: a float if every input is a number, else an array of their joint shape.
 
         ``inputs`` may also be a ``Table`` or a pandas frame, whose other columns are passed over.
+        An output with ``hold`` keeps its value from one row to the next, but not from one call to the next.
         """
+        given = named if inputs is None else inputs if type(inputs) is dict and not named else None
+        # A control loop passes plain numbers, for which making arrays would take most of the time.
+        if given and threads is None and len(given) == len(self.input_names):
+            row: list[Any] = list(map(given.get, self.input_names))
+            if _PLAIN_NUMBERS.issuperset(map(type, row)):
+                return dict(zip(self.formulas, self._program.one_row(row), strict=False))
         results = self._program(self._input_arrays(inputs, named), threads)
         return dict(zip(self.formulas, results if results.ndim > 1 else results.tolist(), strict=True))
 
@@ -187,7 +203,10 @@ class FuzzySystem:
         return figure_of(self, over, at) if path is None else write_plot(self, Path(path), over, at)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write an ONNX file with a float64 ``[N]`` tensor for each input and output, under its name."""
+        """Write an ONNX file with a float64 ``[N]`` tensor for each input and output, under its name.
+
+        A path that ends in ``.c`` gets the C function ``NAME_evaluate`` instead, with a header beside it.
+        """
         from sfumato.fuzzy.exporting import export_system
 
         export_system(self, Path(path))
@@ -262,13 +281,6 @@ def _numbers(name: str, values: ArrayLike) -> NDArray[np.float64]:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name!r} must be real numbers: {error}") from None
-
-
-def nan_with_its_inputs(output: Value) -> Value:
-    """Minimum, maximum and comparisons would hide a NaN, and a default would replace it."""
-    leaves = {node.detail: node for node in in_order([as_formula(output)]) if node.operation == "varying"}
-    known = [leaf == leaf for leaf in leaves.values()]
-    return np.where(reduce(np.minimum, known), output, np.nan) if known else output
 
 
 MAX_RULES = 100_000
@@ -362,3 +374,9 @@ def rows_at(system: FuzzySystem, shares: NDArray[np.float64]) -> dict[str, NDArr
     """Values for the given inputs, at ``[inputs, rows]`` shares of the way along their extents."""
     ends = np.array([extent(system, variable) for variable in system.inputs if variable.value is None])
     return dict(zip(system.input_names, ends[:, :1] + np.diff(ends) * shares, strict=True))
+
+
+def output_scale(output: Output, values: NDArray[np.float64]) -> float:
+    """What errors are shares of: its range or, where that is open, the size of its values."""
+    span = output.range[1] - output.range[0]
+    return span if 0 < span < np.inf else float(np.abs(values[np.isfinite(values)]).max(initial=1))

@@ -115,7 +115,7 @@ def test_output_terms_of_no_width_are_singletons(load):
         ("range: [0, 40]", "rang: [0, 40]", r":4: .*did you mean 'range'"),
         ("[0, 100]", "[0, 100]\n    defuzzifier: centriod", "did you mean 'centroid'"),
         ("triangle(0, 10, 20)", "uncertain_gaussian(0, 9, 0.1)", "must be karnik_mendel or nie_tan"),
-        ("version: 1", "version: 2\nnovelty: 1", r":1: .*format version 2.*upgrade"),
+        ("version: 1", "version: 3\nnovelty: 1", r":1: .*format version 3.*upgrade"),
         ("  heat:", "\theat:", r":3: not valid YAML.*tabs"),
     ],
 )

@@ -1,6 +1,7 @@
 """Rule files. Each format is a module with ``read(text, vocabulary)`` and ``write(system)``."""
 
 import importlib
+import re
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -24,6 +25,12 @@ def _format_of(path: Path) -> ModuleType:
     return importlib.import_module(f"{__name__}.{MODULE_OF_SUFFIX[path.suffix.lower()]}")
 
 
+def split_block(name: str) -> tuple[str, str | None]:
+    """``plant.fcl:heater`` is a file and one of its function blocks. Any other name has no block."""
+    parts = re.fullmatch(r"(.*\.fcl):([^/\\.]+)", name, re.IGNORECASE)
+    return (parts[1], parts[2]) if parts else (name, None)
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -34,13 +41,14 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def parse_system(path: Path, text: str, vocabulary: "Vocabulary") -> "FuzzySystem":
+def parse_system(path: Path, text: str, vocabulary: "Vocabulary", block: str | None = None) -> "FuzzySystem":
     from sfumato.fuzzy.syntax import DefinitionError
 
     try:
         if "\0" in text:
             raise DefinitionError(_NOT_UTF_8, text.count("\n", 0, text.index("\0")) + 1)
-        system: FuzzySystem = _format_of(path).read(text, vocabulary)
+        read = _format_of(path).read
+        system: FuzzySystem = read(text, vocabulary, block) if block else read(text, vocabulary)
         if path.suffix.lower() in _COMMENT_MARKERS:
             from sfumato.fuzzy.formats.detector_comment import with_detector
 

@@ -58,10 +58,3 @@ def linear(coefficients: Sequence[float], inputs: Sequence[str]) -> Expression:
 
 def scaled(height: float, shape: Expression) -> Expression:
     return shape if height == 1 else Chain(height, (("*", shape),))
-
-
-def keeps_state(setting: str) -> DefinitionError:
-    return DefinitionError(
-        f"{setting} repeats the previous output where no rule fires, but a system keeps no state; "
-        "give a default value instead"
-    )

@@ -170,9 +170,6 @@ def _variable(section: _Section, inputs: Sequence[str], weighted: bool) -> dict[
 def _output(section: _Section, inputs: Sequence[str]) -> Output:
     if not section.enabled:
         return Output(**_variable(section, inputs, weighted=True))
-    if section.get("lock-previous", fields.flag, False):
-        with at(section.entries["lock-previous"][-1][1]):
-            raise fields.keeps_state("'lock-previous: true'")
     if "defuzzifier" not in section.entries:
         raise DefinitionError(f"the output {section.name!r} has no defuzzifier", section.line)
     defuzzifier, option = section.get("defuzzifier", _defuzzifier, ("", ""))
@@ -187,6 +184,7 @@ def _output(section: _Section, inputs: Sequence[str]) -> Output:
         aggregation=section.norm("aggregation", FLL.s_norms),
         default=section.get("default", fields.default, None),
         resolution=int(min(float(option), MAX_RESOLUTION)) if fields.is_number(option) else 0,
+        hold=section.get("lock-previous", fields.flag, False),
     )
 
 
@@ -276,7 +274,7 @@ def _write_variable(variable: Variable, system: FuzzySystem) -> list[str]:
             f"aggregation: {FLL.s_norms.write(variable.aggregation) if variable.aggregation else 'none'}",
             f"defuzzifier: {FLL.defuzzifiers.write(variable.defuzzifier)} {option}",
             f"default: {format_number(math.nan if variable.default is None else variable.default)}",
-            "lock-previous: false",
+            f"lock-previous: {str(variable.hold).lower()}",
         ]
     for term in variable.terms:
         with at(None, f"term {term.name!r}"):

@@ -31,7 +31,8 @@ from sfumato.fuzzy.system import FuzzySystem
 from sfumato.fuzzy.vocabulary import Vocabulary, normal
 from sfumato.located_yaml import YamlError, line_of, read_yaml
 
-VERSION = 1
+VERSION = 2
+"""It adds ``hold``. A file that does not use that is written as version 1."""
 
 _OPERATORS = ("conjunction", "disjunction", "implication")
 _BLOCK_KEYS = (*_OPERATORS, "activation", "rules")
@@ -51,8 +52,8 @@ def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
 def from_definition(definition: Any, vocabulary: Vocabulary) -> FuzzySystem:
     # A newer file may have keys that this version lacks, so its version is looked at first.
     version = _mapping(definition, "a rule file").get("version", VERSION)
-    if _number(version, "version") != VERSION:
-        cause = f"this rule file has format version {version}, and this Sfumato reads version {VERSION}"
+    if _number(version, "version") not in range(1, VERSION + 1):
+        cause = f"this rule file has format version {version}, and this Sfumato reads up to version {VERSION}"
         raise DefinitionError(f"{cause}; upgrade Sfumato", line_of(version))
     keys = _keys(definition, "a rule file", _SYSTEM_KEYS)
     shared = {key: keys[key] for key in _BLOCK_KEYS if key in keys}
@@ -118,7 +119,9 @@ def _input(name: str, definition: Any) -> Input:
 def _output(name: str, definition: Any, names: set[str], vocabulary: Vocabulary) -> Output:
     with at(line_of(name), f"output {name!r}"):
         keys = _keys(
-            definition, "an output", (*_VARIABLE_KEYS, "defuzzifier", "aggregation", "default", "resolution")
+            definition,
+            "an output",
+            (*_VARIABLE_KEYS, "defuzzifier", "aggregation", "default", "resolution", "hold"),
         )
         if isinstance(keys.get("terms"), list | tuple):
             return _output_of_words(name, keys)
@@ -140,11 +143,12 @@ def _output(name: str, definition: Any, names: set[str], vocabulary: Vocabulary)
             resolution=int(
                 np.clip(np.nan_to_num(_number(keys.get("resolution", 0), "resolution")), -1, 2**31)
             ),
+            hold=_flag(keys.get("hold", False), "hold"),
         )
 
 
 def _output_of_words(name: str, keys: dict[str, Any]) -> Output:
-    _keys(keys, "an output of words", ("terms", "default", "aggregation"))
+    _keys(keys, "an output of words", ("terms", "default", "aggregation", "hold"))
     words = [_text(word, "a word") for word in keys["terms"]]
     default = keys.get("default")
     if default is not None and default not in words:
@@ -157,6 +161,7 @@ def _output_of_words(name: str, keys: dict[str, Any]) -> Output:
         defuzzifier=WORDS,
         aggregation=_word(keys.get("aggregation", "maximum"), "aggregation"),
         default=None if default is None else words.index(default) + 1.0,
+        hold=_flag(keys.get("hold", False), "hold"),
     )
 
 
@@ -274,7 +279,7 @@ def write(system: FuzzySystem) -> str:
     blocks = [_block_definition(block) for block in system.blocks]
     binding = system.binding
     definition = {
-        "version": VERSION,
+        "version": VERSION if system.held else 1,
         "name": system.name or None,
         "constants": dict(system.constants) or None,
         "inputs": {variable.name: _variable_definition(variable) for variable in system.inputs},
@@ -290,7 +295,9 @@ def _variable_definition(variable: Variable) -> dict[str, Any]:
         words = tuple(term.name for term in variable.terms)
         default = variable.default and words[int(variable.default) - 1]
         aggregation = None if variable.aggregation == "maximum" else variable.aggregation
-        return _present({"terms": words, "default": default, "aggregation": aggregation})
+        return _present(
+            {"terms": words, "default": default, "aggregation": aggregation, "hold": variable.hold or None}
+        )
     definition: dict[str, Any] = {"range": variable.range, "clamp": variable.clamp or None}
     if isinstance(variable, Input) and variable.value is not None:
         definition["value"] = format_expression(variable.value)
@@ -299,6 +306,7 @@ def _variable_definition(variable: Variable) -> dict[str, Any]:
     if isinstance(variable, Output):
         definition |= {key: getattr(variable, key) for key in ("defuzzifier", "aggregation", "default")}
         definition["resolution"] = variable.resolution or None
+        definition["hold"] = variable.hold or None
     terms = {
         t.name: t.expression if isinstance(t.expression, float) else format_expression(t.expression)
         for t in variable.terms

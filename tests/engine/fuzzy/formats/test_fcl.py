@@ -105,9 +105,6 @@ def test_layout_is_free_and_keywords_can_be_names(load):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("DEFAULT := 0", "DEFAULT := NC", "no state"),
-        ("DEFAULT := 0", "DEFAULT := 0 | NC", "no state"),
-        ("DEFAULT := 0", "LOCK : PREVIOUS | RANGE", "no state"),
         ("TRIAN 10 30 50", "TRAIN 10 30 50", "did you mean 'TRIAN'"),
         ("(0, 0) (1, 1)", "(0, 0) (1, 2)", "0..1"),
         ("METHOD : COGS", "METHOD : BEST", "unknown defuzzifier"),
@@ -115,7 +112,11 @@ def test_layout_is_free_and_keywords_can_be_names(load):
         ("IS slow;", "IS slow WITH damp;", "must be a number"),
         ("IF heat IS cool", "IF fan IS fast", "no value yet"),
         ("RULEBLOCK rules", "OPTION mine; END_OPTION RULEBLOCK", "vendor"),
-        ("END_FUNCTION_BLOCK", "END_FUNCTION_BLOCK FUNCTION_BLOCK", "only one function block"),
+        (
+            "END_FUNCTION_BLOCK",
+            "END_FUNCTION_BLOCK FUNCTION_BLOCK b VAR END_VAR END_FUNCTION_BLOCK",
+            "choose one",
+        ),
         (
             "END_FUNCTION_BLOCK",
             f"RULEBLOCK b ACCU : BSUM; {FIRST_RULE} END_RULEBLOCK END_FUNCTION_BLOCK",

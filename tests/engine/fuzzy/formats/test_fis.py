@@ -120,7 +120,6 @@ def test_type_2(load, tmp_path):
         ("AndMethod='min'", "AndMethod='myand'", "unknown t-norm"),
         ("DefuzzMethod='wtaver'", "DefuzzMethod='centroid'", "Sugeno"),
         ("Type='sugeno'", "Type='hybrid'", "save the system as .fll"),
-        ("Range=[0 100]", "LockPrevious=1\nRange=[0 100]", "no state"),
         ("Range=[0 100]", "Rnage=[0 100]", "did you mean 'Range'"),
         ("[2 0 2]", "[2 0 2 1]", "takes 3 or 2"),
         ("2 1, 2 (1) : 1", "2 3, 2 (1) : 1", "no term 3"),

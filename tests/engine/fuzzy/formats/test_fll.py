@@ -85,7 +85,6 @@ def test_descriptions_and_a_repeated_term(load):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("lock-previous: false", "lock-previous: true", "no state"),
         ("Triangle 10 30 50", "Triangel 10 30 50", "did you mean 'Triangle'"),
         ("Triangle 10 30 50", "Triangle 10 30", "takes 3 or 4"),
         ("2 * heat + 2", "__import__('os').getcwd()", "expected"),

@@ -85,21 +85,37 @@ class _Cursor:
         return self._position >= len(self._text)
 
 
-def split_blocks(text: str) -> tuple[str, list[Block]]:
-    """The function block's name, and the blocks in it."""
+def split_blocks(text: str, wanted: str | None = None) -> tuple[str, list[Block]]:
+    """The name of the ``wanted`` function block or of the only one, and the blocks in it."""
     cursor = _Cursor(_COMMENT.sub(_uncommented, text))
-    name = cursor.expect(_FUNCTION_BLOCK, "FUNCTION_BLOCK")[1].strip()
+    found = [_function_block(cursor, "FUNCTION_BLOCK")]
+    while not cursor.at_end:
+        found.append(_function_block(cursor, "nothing after END_FUNCTION_BLOCK"))
+    names = [name for name, _, _ in found]
+    chosen = [one for one in found if wanted is None or one[0].casefold() == wanted.casefold()]
+    if not chosen:
+        raise DefinitionError(unknown("function block", str(wanted), names))
+    if len(chosen) > 1:
+        cause = (
+            f"there are several function blocks ({', '.join(names)}); choose one, as in FILE.fcl:{names[0]}"
+            if wanted is None
+            else f"the function block {wanted!r} is defined twice; rename one"
+        )
+        raise DefinitionError(cause, chosen[1][1])
+    name, _, blocks = chosen[0]
+    return name, blocks
+
+
+def _function_block(cursor: _Cursor, expected: str) -> tuple[str, int, list[Block]]:
+    """Its name, its line and its blocks."""
+    line = cursor.line
+    name = cursor.expect(_FUNCTION_BLOCK, expected)[1].strip()
     if not name and (below := cursor.take(_LONE_NAME)):
         name = below[0]
     blocks = []
     while not cursor.take(_FUNCTION_BLOCK_END):
         blocks.append(_block(cursor))
-    line = cursor.line
-    if cursor.take(_FUNCTION_BLOCK):
-        raise DefinitionError("a file can hold only one function block; move this one to its own", line)
-    if not cursor.at_end:
-        raise cursor.unexpected("nothing after END_FUNCTION_BLOCK")
-    return name, blocks
+    return name, line, blocks
 
 
 def _uncommented(comment: re.Match[str]) -> str:

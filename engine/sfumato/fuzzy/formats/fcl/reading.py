@@ -57,10 +57,12 @@ class _Draft:
     defuzzifier: str = "centroid"
     aggregation: str | None = None
     default: float | None = None
+    hold: bool = False
+    initial: str | None = None
 
 
-def read(text: str, vocabulary: Vocabulary) -> FuzzySystem:
-    name, parts = split_blocks(text)
+def read(text: str, vocabulary: Vocabulary, function_block: str | None = None) -> FuzzySystem:
+    name, parts = split_blocks(text, function_block)
     terms = (_TERM.fullmatch(statement.text) for part in parts for statement in part.statements)
     by_fuzzylite = bool(_BY_FUZZYLITE.search(text)) or any(t and is_fuzzylite_term(t[2]) for t in terms)
     drafts, constants = _declarations(parts)
@@ -112,7 +114,10 @@ def _declarations(parts: Sequence[Block]) -> tuple[list[_Draft], dict[str, float
                     raise DefinitionError(unknown("type", declaration[2][:40], types))
                 names = [name.strip() for name in declaration[1].split(",")]
                 if part.kind != "VAR":
-                    drafts += [_Draft(name, line, part.kind == "VAR_OUTPUT") for name in names]
+                    drafts += [
+                        _Draft(name, line, part.kind == "VAR_OUTPUT", initial=declaration[3])
+                        for name in names
+                    ]
                 elif declaration[3]:
                     constants |= dict.fromkeys(names, fields.number(declaration[3]))
     return drafts, constants
@@ -168,15 +173,18 @@ def _set(draft: _Draft, key: str, value: str) -> None:
         case "ACCU":
             draft.aggregation = norm("s_norms", value)
         case "DEFAULT":
-            if "NC" in options:
-                raise fields.keeps_state("NC")
-            draft.default = fields.default(value)
+            numbers = [option for option in options if option != "NC"]
+            draft.hold |= "NC" in options
+            if numbers:
+                draft.default = fields.default(" | ".join(numbers))
+            elif draft.initial:
+                draft.default = fields.default(draft.initial)
         case "LOCK":
-            if "PREVIOUS" in options or "VALID" in options:
-                raise fields.keeps_state(f"LOCK : {value}")
-            if options != ["RANGE"]:
-                raise DefinitionError(unknown("lock", value[:40], ["RANGE"]))
-            draft.clamp = True
+            locks = ["RANGE", "PREVIOUS", "VALID"] if draft.is_output else ["RANGE"]
+            if not set(options) <= set(locks):
+                raise DefinitionError(unknown("lock", value[:40], locks))
+            draft.clamp |= "RANGE" in options
+            draft.hold |= "PREVIOUS" in options or "VALID" in options
         case _:
             raise DefinitionError("expected the form 'TERM name := (0, 1) (4, 0);'")
 
@@ -213,6 +221,7 @@ def _output(draft: _Draft, by_fuzzylite: bool) -> Output:
         draft.defuzzifier,
         draft.aggregation,
         draft.default if draft.enabled else None,
+        hold=draft.hold and draft.enabled,
     )
 
 

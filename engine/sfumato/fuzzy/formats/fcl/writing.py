@@ -142,7 +142,10 @@ def _standard_output(output: Output, system: FuzzySystem) -> list[str]:
     _need(output.default is None or math.isfinite(output.default))
     lines = [f"TERM {term.name} := {text};" for term, text in zip(output.terms, texts, strict=True)]
     lines.append(f"METHOD : {method};")
-    if output.default is not None:
+    if output.hold:
+        _need(output.default is None)
+        lines.append("DEFAULT := NC;")
+    elif output.default is not None:
         lines.append(f"DEFAULT := {format_number(output.default)};")
     if _is_bounded(output):
         lines.append(f"RANGE := {_range(output)};")
@@ -212,7 +215,7 @@ def _extended_variable(variable: Variable, system: FuzzySystem) -> list[str]:
         if variable.aggregation:
             lines.append(f"ACCU : {FUZZYLITE_FCL.s_norms.write(variable.aggregation)};")
         default = math.nan if variable.default is None else variable.default
-        lines.append(f"DEFAULT := {format_number(default)};")
+        lines.append(f"DEFAULT := {format_number(default)}{' | NC' if variable.hold else ''};")
         if variable.clamp:
             lines.append("LOCK : RANGE;")
     elif variable.clamp:

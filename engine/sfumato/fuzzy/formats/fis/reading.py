@@ -282,16 +282,13 @@ def _output(section: Section, name: str, inputs: Sequence[str], method: _Method)
     variable = _variable(section, name, inputs, method.weighted)
     if not _is_enabled(section):
         return Output(**variable)
-    for key in ("LockPrevious", "LockValid"):
-        if section.get(key, fields.flag, False):
-            with at(section.entries[key.lower()][1]):
-                raise fields.keeps_state(key)
     middle = sum(variable["range"]) / 2
     return Output(
         **variable,
         defuzzifier=method.defuzzifier,
         aggregation=method.aggregation,
         default=section.get("Default", fields.default, middle if math.isfinite(middle) else None),
+        hold=any(section.get(key, fields.flag, False) for key in ("LockPrevious", "LockValid")),
     )
 
 

@@ -103,6 +103,8 @@ def _variable(variable: Variable, system: FuzzySystem, values: bool, type_2: boo
             text = write_value(expression, system.input_names) if values else write_shape(expression, type_2)
             lines.append(f"MF{place}={_quoted(term.name)}:{text}")
     if isinstance(variable, Output):
+        if variable.hold:
+            raise DefinitionError("MATLAB and Octave cannot hold an output's last value; write .fll or .fcl")
         middle = sum(variable.range) / 2
         if variable.default is None:
             lines.append(f"{OWN_KEY}Default=nan")
