@@ -20,9 +20,11 @@ _OPERATORS = {
 }
 _COMPARISONS = {"less": "{0} < {1}", "less_equal": "{0} <= {1}", "equal": "{0} == {1}"}
 _FUNCTIONS = {
-    **{name: name for name in ("floor", "sqrt", "exp", "log", "sin", "cos")},
+    **{name: name for name in ("floor", "sqrt", "log", "sin", "cos")},
     **{"absolute": "fabs", "power": "pow", "arctan": "atan"},
 }
+# Past these the kernels give 0 or infinity, which can decide whether a rule fires.
+_EXPONENT_LIMIT = {"float": 87, "double": 708}
 _INT16_MAX = 32767
 _NUMBERS_IN_LINE = {"uint8_t": 32, "float": 8, "double": 4}
 
@@ -120,6 +122,10 @@ class CPrinter:
             return self._declare(self.real, f"{test} ? {numbers[1]} : {numbers[2]}")
         if operation in ("take", "take_rise"):
             return self._add_lookup(node, numbers[0])
+        if operation == "exp":
+            x, limit, infinity = numbers[0], self.literal(_EXPONENT_LIMIT[self.real]), self.literal(np.inf)
+            limited = f"{x} < -{limit} ? 0 : {x} > {limit} ? {infinity} : exp{self._suffix}({x})"
+            return self._declare(self.real, limited)
         if operation in _FUNCTIONS:
             return self._declare(self.real, f"{_FUNCTIONS[operation]}{self._suffix}({', '.join(numbers)})")
         return self._declare(self.real, _OPERATORS[operation].format(*numbers))
