@@ -41,9 +41,13 @@ class Operand(NamedTuple):
 
 
 class CPrinter:
-    """Prints the statements of one file, and gathers the ``tables`` that must stand before them."""
+    """Prints the statements of one file, and gathers the ``tables`` that must stand before them.
 
-    def __init__(self, name: str, dtype: type[np.floating[Any]]) -> None:
+    To save memory, lookups can read the tables of a ``lender``, at its precision.
+    """
+
+    def __init__(self, name: str, dtype: type[np.floating[Any]], lender: "CPrinter | None" = None) -> None:
+        self._lender = lender or self
         self.real = "float" if dtype is np.float32 else "double"
         self.tables: list[str] = []
         self._name, self._dtype, self._suffix = name, dtype, "f" if dtype is np.float32 else ""
@@ -131,7 +135,7 @@ class CPrinter:
         return self._declare(self.real, _OPERATORS[operation].format(*numbers))
 
     def _add_lookup(self, node: Formula, position: str) -> Operand:
-        table, last = self.table(node.detail.astype(np.float64)), len(node.detail) - 1
+        table, last = self._lender.table(node.detail.astype(np.float64)), len(node.detail) - 1
         nearest = f"(long)({position} + {self.literal(0.5)})"
         # NaN fails the first test, and so stays inside the table.
         inside = f"{position} > 0 ? ({position} < {self.literal(last)} ? {nearest} : {last}) : 0"

@@ -47,7 +47,7 @@ def export_c(system: FuzzySystem, path: Path) -> None:
     about = _ABOUT.format(name=name, real=printer.real)
     if suits_near and not suits_far:
         # Such as a Gaussian's tail, which still fires a rule when it is too small for float.
-        precise = CPrinter(f"{name}_far", np.float64)
+        precise = CPrinter(f"{name}_far", np.float64, lender=printer)
         far = _function(f"static void {name}_far{_PARAMETERS}", _statements(system, precise))
         definitions = [*precise.tables, far]
         outside = "\n    || ".join(
@@ -59,7 +59,7 @@ def export_c(system: FuzzySystem, path: Path) -> None:
     if system.held:
         about += _ABOUT_HOLDING.format(names=", ".join(system.held))
     prototype = f"void {name}_evaluate{_PARAMETERS}"
-    definitions += [*printer.tables, _function(prototype, lines)]
+    definitions = [*printer.tables, *definitions, _function(prototype, lines)]
     files = CFiles(name, about, system.text, prototype, definitions, _constants(system, name))
     trial = _TRIAL.format(name=name, inputs=len(system.input_names), outputs=len(system.outputs))
     files.write(path, trial, probes.floats.T.tobytes(), probes.check)
