@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfumato.blocks.least_squares import Vector, levenberg_marquardt
+from sfumato.blocks.least_squares import Vector, separable_least_squares
 from sfumato.errors import UsageError
 
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 # Keeps the third layer's ratio defined where no term fires, or where terms are identical.
 _TINY = 1e-12
+# Terms are added until this share of the variance is left, or so many more have not helped.
+_TERMS_TRIED, _GOOD_ENOUGH, _PATIENCE = range(3, 13), 0.002, 3
+# For each sample, what the squares of the output weights and of the terms' moves cost.
+_RIDGE, _STIFFNESS = 1e-8, 2e-6
 
 
 def mutual_subsethood(
@@ -63,9 +67,12 @@ class FuzzyNetwork:
 
     @classmethod
     def fit(
-        cls, inputs: ArrayLike, targets: ArrayLike, *, terms: int = 3, steps: int = 100, seed: int = 0
+        cls, inputs: ArrayLike, targets: ArrayLike, *, terms: int | None = None, steps: int = 100, seed: int = 0
     ) -> "FuzzyNetwork":
-        """Train on ``[samples, inputs]`` and ``[samples]`` by Levenberg-Marquardt. Any units will do."""
+        """Train on ``[samples, inputs]`` and ``[samples]`` by Levenberg-Marquardt. Any units will do.
+
+        ``terms`` is how many each variable has. By default they grow from 3, for as long as that helps.
+        """
         values, wanted = np.asarray(inputs, np.float64), np.asarray(targets, np.float64)
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or wanted.shape != values.shape[:1] or not values.size:
@@ -74,26 +81,50 @@ class FuzzyNetwork:
             )
         if not (np.isfinite(values).all() and np.isfinite(wanted).all()):
             raise UsageError("the samples hold NaN or infinity; leave those rows out")
-        if terms < 2:
+        if terms is not None and terms < 2:
             raise UsageError(f"terms must be at least 2, not {terms}")
         mean, scale = wanted.mean(), wanted.std() or 1.0
         standard = (wanted - mean) / scale
-        start = cls._initial(values, standard, terms, seed)
-        scaled = start._scaled(values)
-        best, errors = levenberg_marquardt(
-            lambda point: start._at(point)._layers(scaled)[-1] - standard,
-            start._point(),
-            lambda point: start._at(point)._jacobian(scaled),
-            steps=steps,
-            same_scale=True,
-        )
-        found = start._at(best)
+        tried: list[FuzzyNetwork] = []
+        expected: list[float] = []
+        for count in [terms] if terms else _TERMS_TRIED:
+            tried.append(network := cls._initial(values, standard, count, seed)._trained(values, standard, steps))
+            # Generalised cross-validation: the error to expect on new samples.
+            free = 1 - len(network._point()) / len(values)
+            expected.append(network.errors[-1] / free**2 if free > 0 else np.inf)
+            if free <= 0 or expected[-1] < _GOOD_ENOUGH or len(tried) - np.argmin(expected) > _PATIENCE:
+                break
+        found = tried[np.argmin(expected)]
         return replace(
             found,
             output_weights=found.output_weights * scale,
             bias=float(found.bias * scale + mean),
-            errors=[float(error * scale**2) for error in errors],
+            errors=[float(error * scale**2) for error in found.errors],
         )
+
+    def _trained(self, values: Vector, wanted: Vector, steps: int) -> "FuzzyNetwork":
+        """Only the terms are searched for. The output weights and the bias follow from them."""
+        scaled, linear = self._scaled(values), len(self.output_weights) + 1
+        start = self._point()[:-linear]
+
+        def moved(moves: Vector, weights: Vector) -> FuzzyNetwork:
+            return self._at(np.concatenate([start + moves, weights]))
+
+        def basis(moves: Vector) -> Vector:
+            centroids = moved(moves, np.zeros(linear))._layers(scaled)[3]
+            return np.column_stack([centroids, np.ones(len(scaled))])
+
+        moves, weights, errors = separable_least_squares(
+            basis,
+            lambda moves, weights: moved(moves, weights)._jacobian(scaled)[:, :-linear],
+            np.zeros(len(start)),
+            wanted,
+            ridge=_RIDGE * len(wanted),
+            stiffness=_STIFFNESS * len(wanted),
+            steps=steps,
+            tolerance=1e-4,
+        )
+        return replace(moved(moves, weights), errors=errors)
 
     def predict(self, inputs: ArrayLike) -> NDArray[np.float64]:
         values, count = np.atleast_1d(np.asarray(inputs, np.float64)), len(self.input_centres)
@@ -121,10 +152,8 @@ class FuzzyNetwork:
         ends = np.stack([low, np.where(high > low, high, low + 1)])
         # The third layer rises with every input, so training stalls unless each runs with the target.
         slopes = np.linalg.lstsq((values - values.mean(axis=0)) / (ends[1] - ends[0]), wanted)[0]
-        ends, gain = np.where(slopes < 0, ends[::-1], ends), np.abs(slopes).sum() + 1
-        return cls(
-            centres[1:], spreads[1:], centres[0], spreads[0], np.full(terms, gain / terms), -gain / 2, ends
-        )
+        ends = np.where(slopes < 0, ends[::-1], ends)
+        return cls(centres[1:], spreads[1:], centres[0], spreads[0], np.zeros(terms), 0.0, ends)
 
     def _scaled(self, values: Vector) -> Vector:
         low, high = self.input_range

@@ -4,6 +4,7 @@ SciPy's is no quicker, and is not in the base install, with which networks and d
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -67,6 +68,51 @@ def levenberg_marquardt(
         if history[-2] - error < tolerance * error:
             break
     return point, history
+
+
+def separable_least_squares(
+    basis: Function,
+    slopes: Callable[[Vector, Vector], Vector],
+    start: Vector,
+    targets: Vector,
+    *,
+    ridge: float,
+    stiffness: float = 0.0,
+    steps: int = 100,
+    tolerance: float = 1e-9,
+) -> tuple[Vector, Vector, list[float]]:
+    """Fit ``basis(point) @ weights``. Returns the point, the weights, and the mean square at each step.
+
+    The weights are solved for at every point, which is Golub and Pereyra's variable projection, with Kaufman's
+    Jacobian. ``slopes(point, weights)`` is the fit's derivative by the point, ``[rows, parameters]``.
+    ``ridge`` and ``stiffness`` are what the squares of the weights and of the point cost.
+    """
+
+    @lru_cache(maxsize=1)  # The Jacobian is always wanted where the residuals last were.
+    def solved(point: bytes) -> tuple[Vector, Vector, Vector]:
+        columns = basis(np.frombuffer(point))
+        gram = columns.T @ columns + ridge * np.eye(columns.shape[1])
+        return columns, gram, np.linalg.solve(gram, columns.T @ targets)
+
+    def residuals(point: Vector) -> Vector:
+        columns, _, weights = solved(point.tobytes())
+        return np.concatenate([columns @ weights - targets, ridge**0.5 * weights, stiffness**0.5 * point])
+
+    errors = []
+
+    def jacobian(point: Vector) -> Vector:
+        columns, gram, weights = solved(point.tobytes())
+        errors.append(float(np.mean((columns @ weights - targets) ** 2)))
+        moves = slopes(point, weights)
+        absorbed = np.linalg.solve(gram, columns.T @ moves)
+        held = stiffness**0.5 * np.eye(len(point))
+        return np.concatenate([moves - columns @ absorbed, -(ridge**0.5) * absorbed, held])
+
+    best, history = levenberg_marquardt(
+        residuals, start, jacobian, steps=steps, tolerance=tolerance, same_scale=True
+    )
+    columns, _, weights = solved(best.tobytes())
+    return best, weights, [*errors[: len(history) - 1], float(np.mean((columns @ weights - targets) ** 2))]
 
 
 def differences(function: Function, point: Vector) -> Vector:

@@ -13,10 +13,11 @@ from sfumato.fuzzy.formats.naming import unused_names
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.learn.class_rules import FLOOR, learn_class_rules
+from sfumato.learn.sugeno_rules import learn_sugeno_rules
 
 require("sklearn", "learn", "Learning rules")
 
-from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import check_random_state  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
@@ -137,3 +138,38 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         degrees = Inference(self.system_).term_degrees(self.system_.outputs[0].name)
         votes = RowProgram(list(degrees.values()), list(inputs))(list(inputs.values())).T + FLOOR
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+
+class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
+    """Takagi-Sugeno rules with linear conclusions. After ``fit``, ``system_`` is their ``FuzzySystem``.
+
+    It takes as many of ``max_rules`` as the rows bear out. ``random_state`` ranks the inputs and draws the rows
+    of a large table, and ``progress`` shows a bar.
+
+    >>> heat = np.linspace(0, 40, 81)[:, np.newaxis]
+    >>> RuleRegressor(max_rules=4).fit(heat, (heat[:, 0] - 20) ** 2).predict([[30]]).round()
+    array([100.])
+    """
+
+    def __init__(self, max_rules: int = 16, *, random_state: Any = 0, progress: bool = False) -> None:
+        self.max_rules = max_rules
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from ``[rows, columns]`` and ``[rows]`` numbers. Frames and series give the names."""
+        values, targets = self._checked(X, y, y_numeric=True)
+        self.system_ = learn_sugeno_rules(
+            values,
+            targets.astype(np.float64),
+            self._names,
+            output=self._output_name(y, "y"),
+            max_rules=_count("max_rules", self.max_rules),
+            seed=self._seed(),
+            progress=self.progress,
+        )
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """What the rules give."""
+        return self._outputs(X)

@@ -177,7 +177,7 @@ class Hfcm(FeatureDetector):
         return self.cognitive_map.step(np.vstack([features, np.zeros_like(features[0])]).T)[:, -1]
 
     def learn(self, features: Features, agreement: NDArray[np.float64], seed: int) -> dict[str, Any]:
-        wanted = FuzzyNetwork.fit(features.T, agreement, steps=30, seed=seed).predict(features.T)
+        wanted = FuzzyNetwork.fit(features.T, agreement, terms=3, steps=30, seed=seed).predict(features.T)
 
         def misfit(point: NDArray[np.float64]) -> NDArray[np.float64]:
             causes, orness = _map_at(point)

@@ -1,0 +1,273 @@
+"""From a table as people keep it to a rule base, with scores on rows that it has not seen."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sfumato.datasets.splitting import draw_share
+from sfumato.errors import InputError, UsageError, unknown
+from sfumato.extras import require
+from sfumato.fuzzy.parts import WORDS, Output
+from sfumato.fuzzy.system import FuzzySystem
+from sfumato.learn.estimators import RuleClassifier, RuleRegressor
+from sfumato.learn.tuning import moves_between, tuned
+from sfumato.spreadsheets import read_table
+from sfumato.tables import Table, places_of
+
+Array = NDArray[np.float64]
+Kind = Literal["classes", "numbers"]
+
+_FEWEST_ROWS, _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 10, 50, 10
+# A column with more gaps than this would cost too many rows.
+_MOST_MISSING = 0.2
+_ID_TITLE = re.compile(r"(.*[\W_])?(id|idx|index|label|row)|no\.?|nr\.?|number|#|unnamed: \d+|", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LearnedRules:
+    """What ``learn_rules`` gives.
+
+    >>> learn_rules(Table({"heat": np.linspace(0, 1, 20), "fan": np.linspace(5, 7, 20)}), "fan").kind
+    'numbers'
+    """
+
+    system: FuzzySystem
+    """Fitted to all usable rows."""
+    kind: Kind
+    scores: Table
+    """A row for each model, fitted without the rows that were held out and scored on them."""
+    rows: int
+    held_out: int
+    notes: list[str]
+    """What was left out, and why."""
+    moves: Table
+    """The terms of ``start`` that moved."""
+
+
+def learn_rules(
+    table: Any,
+    target: str,
+    *,
+    start: FuzzySystem | str | os.PathLike[str] | None = None,
+    inputs: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    kind: Kind | None = None,
+    max_rules: int | None = None,
+    validation: float = 0.25,
+    seed: int = 0,
+    progress: bool = False,
+) -> LearnedRules:
+    """Rules that give the column ``target`` of a CSV file, a ``Table``, a frame or a mapping of columns.
+
+    With ``start``, that rule base is tuned. Otherwise at most ``max_rules`` are learned from the columns
+    ``inputs``, or from all that hold measurements but those in ``ignore``. ``kind`` says whether a target of
+    whole numbers holds "classes" or "numbers". The share ``validation`` of the rows, drawn by ``seed``, scores
+    the method; 0 spares that fit. ``progress`` shows a bar.
+
+    >>> grams = np.linspace(80, 220, 40)
+    >>> learned = learn_rules({"grams": grams, "size": np.where(grams > 150, "large", "small")}, "size")
+    >>> learned.system.grade(grams=200)["size"], learned.scores["model"]
+    ('large', ['rules', 'linear', 'tree'])
+    """
+    if kind not in (None, "classes", "numbers") or not 0 <= validation < 1:
+        raise UsageError("kind must be 'classes' or 'numbers', and validation a share below 1")
+    if start is not None and (inputs or ignore or kind or max_rules):
+        raise UsageError("a rule base that is tuned keeps its inputs, its rules and its kind; do not give them")
+    table = read_table(table) if isinstance(table, str | os.PathLike) else table
+    table = table if isinstance(table, Table) else Table(table)
+    given = FuzzySystem.load(start) if isinstance(start, str | os.PathLike) else start
+    target, notes = table.title_for(target), list[str]()
+    if given:
+        output = _output_for(given, target)
+        kind = "classes" if output.defuzzifier == WORDS else "numbers"
+        columns = {name: _named_input(table, table.title_for(name), target) for name in given.input_names}
+    elif inputs:
+        columns = {title: _named_input(table, title, target) for title in map(table.title_for, inputs)}
+    else:
+        columns = _measurements(table, [target, *map(table.title_for, ignore)], notes)
+    kind, targets, is_known = _targets(table, target, kind, notes)
+    values = np.column_stack(list(columns.values()))
+    is_whole = is_known & np.isfinite(values).all(axis=1)
+    if not is_whole.all():
+        notes.append(f"Left out {np.sum(~is_whole):,} of {len(table):,} rows, which have an empty cell.")
+    values, targets = values[is_whole], targets[is_whole]
+    _check_rows(targets, target, kind, notes)
+
+    def fitted(rows: Any) -> FuzzySystem:
+        if given:
+            wanted = _places(targets[rows], output) if kind == "classes" else targets[rows]
+            return tuned(given, output, dict(zip(columns, values[rows].T, strict=True)), wanted, seed, progress)
+        estimator = RuleClassifier(max_rules) if kind == "classes" else RuleRegressor(max_rules or 16)
+        estimator.set_params(random_state=seed, progress=progress)
+        return estimator.fit(values[rows], targets[rows], input_names=list(columns), output_name=target).system_
+
+    held, scores = _held_out(values, targets, kind, validation, seed), []
+    if held.any():
+        unseen = Table(dict(zip(columns, values[held].T, strict=True)))
+        name = output.name if given else target
+        systems = ({"rules as given": given} if given else {}) | {"rules": fitted(~held)}
+        answers = {title: system.grade(unseen)[name] for title, system in systems.items()}
+        size = sum(len(block.rules) for block in systems["rules"].blocks)
+        for title, peer in _peers(kind, size, seed).items():
+            answers[title] = peer.fit(values[~held], targets[~held]).predict(values[held])
+        scores = [{"model": title} | _SCORES[kind](targets[held], answer) for title, answer in answers.items()]
+        if kind == "numbers" and (silent := np.isnan(answers["rules"]).sum()):
+            notes.append(f"No rule fires on {silent:,} rows that were held out; they are scored as the mean.")
+    system = fitted(slice(None))
+    moves = moves_between(given, system) if given else Table()
+    return LearnedRules(system, kind, Table(scores), len(targets), int(held.sum()), notes, moves)
+
+
+def _output_for(system: FuzzySystem, target: str) -> Output:
+    names = [output.name for output in system.outputs]
+    places = places_of(target, names)
+    if not places and len(names) > 1:
+        raise UsageError(f"the target must be headed as one of the outputs is: {', '.join(names)}")
+    return system.outputs[places[0] if places else 0]
+
+
+def _places(words: NDArray[Any], output: Output) -> Array:
+    known = {term.name: place for place, term in enumerate(output.terms)}
+    if strange := sorted(set(words) - set(known)):
+        raise InputError(unknown(f"word for {output.name!r}:", strange[0], known))
+    return np.array([known[word] for word in words], np.float64)
+
+
+def _numbers(table: Table, title: str) -> Array | None:
+    """None for text. True and false are 1 and 0, as they are when the rules are evaluated."""
+    cells = table.array(title)
+    if cells.dtype != object:
+        return cells.astype(np.float64)
+    if all(str(cell).casefold() in ("true", "false") for cell in cells):
+        return np.array([str(cell).casefold() == "true" for cell in cells], np.float64)
+    return None
+
+
+def _holds_text(table: Table, title: str) -> str:
+    """It shows a cell that is no number, which in a column of numbers is the slip to mend."""
+    cells = [str(cell) for cell in table[title] if cell is not None]
+    words = (cell for cell in cells if not re.fullmatch(r"[-+\d.,eE]*\d", cell))
+    return f"holds text, such as {next(words, cells[0])[:40]!r}"
+
+
+def _named_input(table: Table, title: str, target: str) -> Array:
+    if title == target:
+        raise UsageError(f"{title!r} cannot be both an input and the target")
+    if (numbers := _numbers(table, title)) is None:
+        raise InputError(f"the column {title!r} {_holds_text(table, title)}; an input must be numbers")
+    return numbers
+
+
+def _measurements(table: Table, others: Sequence[str], notes: list[str]) -> dict[str, Array]:
+    columns, left_out = {}, []
+    for title in table.columns:
+        if title in others:
+            continue
+        numbers = _numbers(table, title)
+        if cause := _holds_text(table, title) if numbers is None else _flaw(title, numbers):
+            left_out.append(f"{title!r}, which {cause}")
+        elif numbers is not None:
+            columns[title] = numbers
+    if not columns:
+        causes = "".join(f"; left out {cause}" for cause in left_out[:3])
+        raise InputError(f"there is no column to learn from{causes}")
+    notes += [f"Left out {cause}." for cause in left_out]
+    return columns
+
+
+def _flaw(title: str, numbers: Array) -> str | None:
+    """Why a column of numbers is no measurement."""
+    known = numbers[np.isfinite(numbers)]
+    if len(known) <= (1 - _MOST_MISSING) * len(numbers):
+        return f"is empty in {len(numbers) - len(known):,} rows"
+    if np.ptp(known) == 0:
+        return "is constant"
+    if (known == np.round(known)).all():
+        steps = np.diff(known)
+        counts_rows = np.mean(steps == 1) > 0.5 or (steps > 0).all() or (steps < 0).all()
+        is_shuffled_count = len(np.unique(known)) == len(known) > np.ptp(known) / 2
+        if counts_rows or is_shuffled_count or _ID_TITLE.fullmatch(title):
+            return "looks like an id (to use it, name the inputs)"
+    return None
+
+
+def _targets(
+    table: Table, title: str, kind: Kind | None, notes: list[str]
+) -> tuple[Kind, NDArray[Any], NDArray[np.bool_]]:
+    """The kind, the numbers or the words, and which rows have one."""
+    cells = table.array(title)
+    if cells.dtype == object:
+        if kind == "numbers":
+            raise InputError(f"the target {title!r} {_holds_text(table, title)}, and not only numbers")
+        words = np.array(["" if cell is None else str(cell) for cell in cells])
+        if (count := len(set(words))) > max(min(_MOST_CLASSES, len(words) // 2), 2):
+            raise InputError(
+                f"the target {title!r} {_holds_text(table, title)}, and has {count:,} different values in "
+                f"{len(words):,} rows; it must be numbers, or at most {_MOST_CLASSES} classes with several rows each"
+            )
+        return "classes", words.astype(object), words != ""
+    is_known = np.isfinite(cells)
+    distinct = np.unique(cells[is_known]).astype(np.float64)
+    are_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, len(cells) // 2)
+    if kind is None and are_few and (distinct == np.round(distinct)).all():
+        kind = "classes"
+        notes.append(f"Took the {len(distinct)} values of {title!r} as classes; the other kind is 'numbers'.")
+    if kind != "classes":
+        return "numbers", cells.astype(np.float64), is_known
+    if len(distinct) > _MOST_CLASSES:
+        raise InputError(f"the target {title!r} has {len(distinct):,} values, and at most {_MOST_CLASSES} can be classes")
+    return kind, np.array([str(cell).removesuffix(".0") for cell in cells.tolist()], object), is_known
+
+
+def _check_rows(targets: NDArray[Any], title: str, kind: Kind, notes: list[str]) -> None:
+    if len(targets) < _FEWEST_ROWS:
+        raise InputError(f"learning needs at least {_FEWEST_ROWS} rows with no empty cell, not {len(targets)}")
+    counts = Counter(targets.tolist())
+    if len(counts) == 1:
+        raise InputError(f"the target {title!r} is {targets[0]} in every row, so there is nothing to learn")
+    if kind == "classes" and (lone := [word for word, count in counts.items() if count == 1]):
+        notes.append(f"Only one row is of the class {', '.join(map(repr, lone))}; check the spelling.")
+
+
+def _held_out(values: Array, targets: NDArray[Any], kind: Kind, share: float, seed: int) -> NDArray[np.bool_]:
+    """Copies of a row stay on one side, unless the table has so few different rows that all must recur."""
+    digests = [row.tobytes() + str(target).encode() for row, target in zip(values, targets, strict=True)]
+    if len(set(digests)) < len(digests) / 10:
+        digests = [str(row).encode() for row in range(len(digests))]
+    strata = targets.tolist() if kind == "classes" else [0] * len(digests)
+    drawn = draw_share(digests, strata, share, seed, fewest=1) if share else set()
+    return np.array([digest in drawn for digest in digests])
+
+
+def _peers(kind: Kind, size: int, seed: int) -> dict[str, Any]:
+    """A linear model, and a tree with a leaf for each rule."""
+    linear, tree, pipeline, preprocessing = (
+        require(f"sklearn.{name}", "learn", "Learning rules")
+        for name in ("linear_model", "tree", "pipeline", "preprocessing")
+    )
+    line = linear.LogisticRegression(max_iter=1000) if kind == "classes" else linear.LinearRegression()
+    grower = tree.DecisionTreeClassifier if kind == "classes" else tree.DecisionTreeRegressor
+    return {
+        "linear": pipeline.make_pipeline(preprocessing.StandardScaler(), line),
+        "tree": grower(max_leaf_nodes=max(size, 2), random_state=seed),
+    }
+
+
+def _class_scores(truth: NDArray[Any], answers: NDArray[Any]) -> dict[str, float]:
+    is_right = truth == answers
+    recalls = [is_right[truth == word].mean() for word in sorted(set(truth))]
+    return {"accuracy": float(is_right.mean()), "balanced_accuracy": float(np.mean(recalls))}
+
+
+def _number_scores(truth: Array, answers: Array) -> dict[str, float]:
+    error = np.mean((np.where(np.isnan(answers), truth.mean(), answers) - truth) ** 2)
+    return {"rmse": float(np.sqrt(error)), "r2": float(1 - error / truth.var()) if truth.var() else np.nan}
+
+
+_SCORES: dict[str, Callable[[Any, Any], dict[str, float]]] = {"classes": _class_scores, "numbers": _number_scores}
