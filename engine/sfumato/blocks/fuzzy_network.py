@@ -67,7 +67,13 @@ class FuzzyNetwork:
 
     @classmethod
     def fit(
-        cls, inputs: ArrayLike, targets: ArrayLike, *, terms: int | None = None, steps: int = 100, seed: int = 0
+        cls,
+        inputs: ArrayLike,
+        targets: ArrayLike,
+        *,
+        terms: int | None = None,
+        steps: int = 100,
+        seed: int = 0,
     ) -> "FuzzyNetwork":
         """Train on ``[samples, inputs]`` and ``[samples]`` by Levenberg-Marquardt. Any units will do.
 
@@ -88,7 +94,9 @@ class FuzzyNetwork:
         tried: list[FuzzyNetwork] = []
         expected: list[float] = []
         for count in [terms] if terms else _TERMS_TRIED:
-            tried.append(network := cls._initial(values, standard, count, seed)._trained(values, standard, steps))
+            tried.append(
+                network := cls._initial(values, standard, count, seed)._trained(values, standard, steps)
+            )
             # Generalised cross-validation: the error to expect on new samples.
             free = 1 - len(network._point()) / len(values)
             expected.append(network.errors[-1] / free**2 if free > 0 else np.inf)

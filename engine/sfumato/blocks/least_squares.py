@@ -83,7 +83,7 @@ def separable_least_squares(
 ) -> tuple[Vector, Vector, list[float]]:
     """Fit ``basis(point) @ weights``. Returns the point, the weights, and the mean square at each step.
 
-    The weights are solved for at every point, which is Golub and Pereyra's variable projection, with Kaufman's
+    The weights are solved for at every point: Golub and Pereyra's variable projection, with Kaufman's
     Jacobian. ``slopes(point, weights)`` is the fit's derivative by the point, ``[rows, parameters]``.
     ``ridge`` and ``stiffness`` are what the squares of the weights and of the point cost.
     """

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def fuzzy() -> None:
-    """Evaluate, apply, explain, plot and convert rule bases.
+    """Evaluate, apply, explain, learn, plot and convert rule bases.
 
     RULES is a .yaml, .fis, .fll or .fcl file, or the name of an installed rule base.
     FILE.fcl:NAME is one of a file's function blocks.
@@ -201,6 +201,66 @@ def apply(
         click.echo(f"Wrote {counted(len(record['written']), 'image')} to {click.format_filename(output)}.")
     if not run.ok:
         raise SystemExit(1)
+
+
+@fuzzy.command()
+@click.argument("table", metavar="ROWS.csv", type=click.Path(path_type=Path))
+@click.option("--target", required=True, metavar="COLUMN", help="The column that the rules are to give.")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A .yaml file.")
+@click.option(
+    "--from", "start", metavar="RULES", help="Tune the terms of this rule base, and keep its rules."
+)
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="COLUMN",
+    help="Learn from this column; repeat for several.  [default: all measurements]",
+)
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Do not learn from this column.")
+@click.option(
+    "--kind",
+    type=click.Choice(["classes", "numbers"], case_sensitive=False),
+    help="What the target holds.  [default: classes for text, and for up to 10 whole numbers]",
+)
+@click.option(
+    "--max-rules",
+    type=click.IntRange(min=1),
+    help="[default: 16 for numbers; 10, or two a class, for classes]",
+)
+@click.option(
+    "--validation",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.25,
+    show_default=True,
+    help="The share of rows to score on.",
+)
+@click.option("--seed", type=click.IntRange(min=0, max=2**32 - 1), default=0, show_default=True)
+@json_option
+def learn(table: Path, output: Path, as_json: bool, **options: Any) -> None:
+    """Learn rules from a table, or tune your own to it.
+
+    They are scored on rows that were held out, beside a linear model and a tree with a leaf for each rule.
+    The file is then fitted to all rows.
+    """
+    from sfumato.learn.from_table import learn_rules
+    from sfumato.ownership import check_destination
+
+    check_destination(output, (".yaml", ".yml"), [table, options["start"]])
+    learned = learn_rules(table, progress=True, **options)
+    learned.system.save(output)
+    for note in learned.notes:
+        click.echo(note, err=True)
+    if not as_json:
+        click.echo(learned)
+    print_written(
+        output,
+        as_json,
+        **learned.summary,
+        scores=learned.scores.rows,
+        moves=learned.moves.rows,
+        notes=learned.notes,
+    )
 
 
 @fuzzy.command()

@@ -25,6 +25,9 @@ Array = NDArray[np.float64]
 
 FLOOR = 0.01
 """What every class has without a vote, so that one wrong label costs a bounded amount."""
+BALANCE = 0.75
+"""For tables: it finds rare classes, and costs the common ones less than full balance does."""
+_USUAL_RULES = 10
 _LEAST_WEIGHT = 0.002
 _MOST_CUTS = 2 * len(LEVELS)
 # What a part must gain, in log-likelihood. They grow with the rows, or large tables would get needless parts.
@@ -61,7 +64,8 @@ def learn_class_rules(
     *,
     output: str = "class",
     weights: ArrayLike | None = None,
-    max_rules: int = 10,
+    balance: float = 1.0,
+    max_rules: int | None = None,
     max_conditions: int = 3,
     seed: int = 0,
     progress: bool = False,
@@ -70,7 +74,7 @@ def learn_class_rules(
 
     The system has the inputs that its rules use, under their ``names``, and one ``output`` of words.
     Every class that occurs gets a rule, and the last rule always fires. ``weights`` say how much each row
-    counts; by default all classes count alike.
+    counts, in the place of ``balance``. That and the other options are ``RuleClassifier``'s.
 
     >>> grams = np.array([[90], [100], [110], [190], [200], [210]])
     >>> system = learn_class_rules(grams, [0, 0, 0, 1, 1, 1], ["grams"], ["small", "large"])
@@ -79,11 +83,12 @@ def learn_class_rules(
     """
     table, places = np.asarray(values, np.float64), np.asarray(labels, np.intp)
     counts = np.bincount(places)
+    max_rules = max_rules or max(_USUAL_RULES, 2 * int(np.count_nonzero(counts)))
     if max_rules < np.count_nonzero(counts):
         raise UsageError(
             f"{np.count_nonzero(counts)} classes need a rule each, so {max_rules} rules are too few"
         )
-    shares = 1 / counts[places] if weights is None else np.asarray(weights, np.float64)
+    shares = counts[places] ** -float(balance) if weights is None else np.asarray(weights, np.float64)
     rng = np.random.default_rng(seed)
     most = min(_SEARCH_ROWS, max(_MOST_CANDIDATE_CELLS // (_QUANTILES * table.shape[1]), 500))
     search = _Search(_Rows(table, places, shares, most, rng), max_conditions)

@@ -12,8 +12,8 @@ from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.formats.naming import unused_names
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.learn.class_rules import FLOOR, learn_class_rules
-from sfumato.learn.sugeno_rules import learn_sugeno_rules
+from sfumato.learn.class_rules import BALANCE, FLOOR, learn_class_rules
+from sfumato.learn.sugeno_rules import USUAL_RULES, learn_sugeno_rules
 
 require("sklearn", "learn", "Learning rules")
 
@@ -23,7 +23,6 @@ from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 Array = NDArray[np.float64]
-_USUAL_RULES = 10
 
 
 class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
@@ -58,6 +57,8 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
         return unused_names([name if name and isinstance(name, str) else otherwise], self._names)[0]
 
     def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
     def _inputs(self, X: Any) -> dict[str, Array]:
@@ -95,7 +96,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         max_rules: int | None = None,
         *,
         max_conditions: int = 3,
-        balance: float = 0.75,
+        balance: float = BALANCE,
         random_state: Any = 0,
         progress: bool = False,
     ) -> None:
@@ -111,16 +112,15 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         check_classification_targets(targets)
         if not 0 <= self.balance <= 1:
             raise UsageError(f"balance must lie in 0..1, not {self.balance}")
-        self.classes_, labels, counts = np.unique(targets, return_inverse=True, return_counts=True)
-        usual = max(_USUAL_RULES, 2 * len(counts))
+        self.classes_, labels = np.unique(targets, return_inverse=True)
         self.system_ = learn_class_rules(
             values,
             labels,
             self._names,
             [str(label) for label in self.classes_],
             output=self._output_name(y, "class"),
-            weights=counts[labels] ** -float(self.balance),
-            max_rules=usual if self.max_rules is None else _count("max_rules", self.max_rules),
+            balance=self.balance,
+            max_rules=None if self.max_rules is None else _count("max_rules", self.max_rules),
             max_conditions=_count("max_conditions", self.max_conditions),
             seed=self._seed(),
             progress=self.progress,
@@ -143,15 +143,17 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
 class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
     """Takagi-Sugeno rules with linear conclusions. After ``fit``, ``system_`` is their ``FuzzySystem``.
 
-    It takes as many of ``max_rules`` as the rows bear out. ``random_state`` ranks the inputs and draws the rows
-    of a large table, and ``progress`` shows a bar.
+    It takes as many of ``max_rules`` as the rows bear out. ``random_state`` ranks the inputs and draws the
+    rows of a large table, and ``progress`` shows a bar.
 
     >>> heat = np.linspace(0, 40, 81)[:, np.newaxis]
     >>> RuleRegressor(max_rules=4).fit(heat, (heat[:, 0] - 20) ** 2).predict([[30]]).round()
     array([100.])
     """
 
-    def __init__(self, max_rules: int = 16, *, random_state: Any = 0, progress: bool = False) -> None:
+    def __init__(
+        self, max_rules: int = USUAL_RULES, *, random_state: Any = 0, progress: bool = False
+    ) -> None:
         self.max_rules = max_rules
         self.random_state = random_state
         self.progress = progress

@@ -15,7 +15,8 @@ from sfumato.errors import InputError, UsageError, unknown
 from sfumato.extras import require
 from sfumato.fuzzy.parts import WORDS, Output
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.learn.estimators import RuleClassifier, RuleRegressor
+from sfumato.learn.class_rules import BALANCE, learn_class_rules
+from sfumato.learn.sugeno_rules import USUAL_RULES, learn_sugeno_rules
 from sfumato.learn.tuning import moves_between, tuned
 from sfumato.spreadsheets import read_table
 from sfumato.tables import Table, places_of
@@ -26,7 +27,9 @@ Kind = Literal["classes", "numbers"]
 _FEWEST_ROWS, _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 10, 50, 10
 # A column with more gaps than this would cost too many rows.
 _MOST_MISSING = 0.2
-_ID_TITLE = re.compile(r"(.*[\W_])?(id|idx|index|label|row)|no\.?|nr\.?|number|#|unnamed: \d+|", re.IGNORECASE)
+_ID_TITLE = re.compile(
+    r"(.*[\W_])?(id|idx|index|label|row)|no\.?|nr\.?|number|#|unnamed: \d+|", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,26 @@ class LearnedRules:
     moves: Table
     """The terms of ``start`` that moved."""
 
+    @property
+    def rules(self) -> list[str]:
+        return [str(rule) for block in self.system.blocks for rule in block.rules]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"kind": self.kind, "rules": len(self.rules), "rows": self.rows, "held_out": self.held_out}
+
+    def __str__(self) -> str:
+        lines = [
+            "{variable} is {term}: {before} -> {after}".format(**move) for move in self.moves
+        ] or self.rules
+        if len(self.scores):
+            _, *measures = self.scores.columns
+            lines += ["", f"On {self.held_out:,} of {self.rows:,} rows, held out:"]
+            lines.append(" " * 14 + "".join(f"{measure:>19}" for measure in measures))
+            for row in self.scores:
+                lines.append(f"{row['model']:14}" + "".join(f"{row[name]:19.4g}" for name in measures))
+        return "\n".join(lines)
+
 
 def learn_rules(
     table: Any,
@@ -67,18 +90,22 @@ def learn_rules(
 
     With ``start``, that rule base is tuned. Otherwise at most ``max_rules`` are learned from the columns
     ``inputs``, or from all that hold measurements but those in ``ignore``. ``kind`` says whether a target of
-    whole numbers holds "classes" or "numbers". The share ``validation`` of the rows, drawn by ``seed``, scores
-    the method; 0 spares that fit. ``progress`` shows a bar.
+    whole numbers holds "classes" or "numbers". The share ``validation`` of the rows, drawn by ``seed``,
+    scores the method; 0 spares that fit. ``progress`` shows a bar.
 
     >>> grams = np.linspace(80, 220, 40)
     >>> learned = learn_rules({"grams": grams, "size": np.where(grams > 150, "large", "small")}, "size")
     >>> learned.system.grade(grams=200)["size"], learned.scores["model"]
     ('large', ['rules', 'linear', 'tree'])
     """
+    if max_rules is not None and max_rules < 1:
+        raise UsageError(f"max_rules must be at least 1, not {max_rules}")
     if kind not in (None, "classes", "numbers") or not 0 <= validation < 1:
         raise UsageError("kind must be 'classes' or 'numbers', and validation a share below 1")
     if start is not None and (inputs or ignore or kind or max_rules):
-        raise UsageError("a rule base that is tuned keeps its inputs, its rules and its kind; do not give them")
+        raise UsageError(
+            "a rule base that is tuned keeps its inputs, its rules and its kind; do not give them"
+        )
     table = read_table(table) if isinstance(table, str | os.PathLike) else table
     table = table if isinstance(table, Table) else Table(table)
     given = FuzzySystem.load(start) if isinstance(start, str | os.PathLike) else start
@@ -102,10 +129,24 @@ def learn_rules(
     def fitted(rows: Any) -> FuzzySystem:
         if given:
             wanted = _places(targets[rows], output) if kind == "classes" else targets[rows]
-            return tuned(given, output, dict(zip(columns, values[rows].T, strict=True)), wanted, seed, progress)
-        estimator = RuleClassifier(max_rules) if kind == "classes" else RuleRegressor(max_rules or 16)
-        estimator.set_params(random_state=seed, progress=progress)
-        return estimator.fit(values[rows], targets[rows], input_names=list(columns), output_name=target).system_
+            return tuned(
+                given, output, dict(zip(columns, values[rows].T, strict=True)), wanted, seed, progress
+            )
+        options: dict[str, Any] = {"output": target, "seed": seed, "progress": progress}
+        if kind == "numbers":
+            return learn_sugeno_rules(
+                values[rows], targets[rows], list(columns), max_rules=max_rules or USUAL_RULES, **options
+            )
+        words, labels = np.unique(targets[rows].astype(str), return_inverse=True)
+        return learn_class_rules(
+            values[rows],
+            labels,
+            list(columns),
+            words.tolist(),
+            balance=BALANCE,
+            max_rules=max_rules,
+            **options,
+        )
 
     held, scores = _held_out(values, targets, kind, validation, seed), []
     if held.any():
@@ -116,11 +157,15 @@ def learn_rules(
         size = sum(len(block.rules) for block in systems["rules"].blocks)
         for title, peer in _peers(kind, size, seed).items():
             answers[title] = peer.fit(values[~held], targets[~held]).predict(values[held])
-        scores = [{"model": title} | _SCORES[kind](targets[held], answer) for title, answer in answers.items()]
+        scores = [
+            {"model": title} | _SCORES[kind](targets[held], answer) for title, answer in answers.items()
+        ]
         if kind == "numbers" and (silent := np.isnan(answers["rules"]).sum()):
             notes.append(f"No rule fires on {silent:,} rows that were held out; they are scored as the mean.")
     system = fitted(slice(None))
     moves = moves_between(given, system) if given else Table()
+    if given and not len(moves):
+        notes.append("No term moved, since none could fit these rows better.")
     return LearnedRules(system, kind, Table(scores), len(targets), int(held.sum()), notes, moves)
 
 
@@ -209,7 +254,7 @@ def _targets(
         if (count := len(set(words))) > max(min(_MOST_CLASSES, len(words) // 2), 2):
             raise InputError(
                 f"the target {title!r} {_holds_text(table, title)}, and has {count:,} different values in "
-                f"{len(words):,} rows; it must be numbers, or at most {_MOST_CLASSES} classes with several rows each"
+                f"{len(words):,} rows; it must be numbers, or at most {_MOST_CLASSES} classes of several rows"
             )
         return "classes", words.astype(object), words != ""
     is_known = np.isfinite(cells)
@@ -221,13 +266,17 @@ def _targets(
     if kind != "classes":
         return "numbers", cells.astype(np.float64), is_known
     if len(distinct) > _MOST_CLASSES:
-        raise InputError(f"the target {title!r} has {len(distinct):,} values, and at most {_MOST_CLASSES} can be classes")
+        raise InputError(
+            f"the target {title!r} has {len(distinct):,} values, and at most {_MOST_CLASSES} can be classes"
+        )
     return kind, np.array([str(cell).removesuffix(".0") for cell in cells.tolist()], object), is_known
 
 
 def _check_rows(targets: NDArray[Any], title: str, kind: Kind, notes: list[str]) -> None:
     if len(targets) < _FEWEST_ROWS:
-        raise InputError(f"learning needs at least {_FEWEST_ROWS} rows with no empty cell, not {len(targets)}")
+        raise InputError(
+            f"learning needs at least {_FEWEST_ROWS} rows with no empty cell, not {len(targets)}"
+        )
     counts = Counter(targets.tolist())
     if len(counts) == 1:
         raise InputError(f"the target {title!r} is {targets[0]} in every row, so there is nothing to learn")
@@ -270,4 +319,7 @@ def _number_scores(truth: Array, answers: Array) -> dict[str, float]:
     return {"rmse": float(np.sqrt(error)), "r2": float(1 - error / truth.var()) if truth.var() else np.nan}
 
 
-_SCORES: dict[str, Callable[[Any, Any], dict[str, float]]] = {"classes": _class_scores, "numbers": _number_scores}
+_SCORES: dict[str, Callable[[Any, Any], dict[str, float]]] = {
+    "classes": _class_scores,
+    "numbers": _number_scores,
+}

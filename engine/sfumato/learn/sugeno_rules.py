@@ -26,16 +26,20 @@ from sfumato.progress import progress_bar
 
 Array = NDArray[np.float64]
 
+USUAL_RULES = 16
 _INPUT_COUNTS = (1, 2, 3, 4, 6, 8, 12)
 _TRIAL_ROWS, _TERM_ROWS, _CONCLUSION_ROWS = 1_500, 8_000, 50_000
-_TRIAL_STEPS, _STEPS_A_ROUND, _ROUNDS = 8, 15, 3
+_TRIAL_STEPS, _STEPS_A_ROUND, _ROUNDS = 10, 25, 2
 _RIDGES = np.logspace(-10, 1, 23)
 """For each row."""
 # Plain cross-validation formulas flatter the best of many fits, so a parameter counts for more than one.
-_CAUTION = 1.5
+_CAUTION = 1.2
 # An error below this share of the target's variance is not worth another rule.
 _NEGLIGIBLE = 1e-8
-_STIFFNESS=1;_MOST_RIDGE=10;_TOL=1e-3
+# A poor start looks like noise, and the ridge that suits it would keep the terms from moving.
+_MOST_RIDGE = 1e-5
+# Fitting finds a local minimum, so the chosen layout also starts narrower and wider.
+_STRETCHES = (0.7, 1.6)
 _MARGIN = 0.1
 """How far beyond the rows the terms are trusted, as a share of their range."""
 
@@ -131,9 +135,9 @@ class _Fit:
             self.point,
             self._targets,
             ridge=min(ridge, _MOST_RIDGE * len(self._targets)),
-            stiffness=_STIFFNESS * noise,
+            stiffness=noise,
             steps=steps,
-            tolerance=_TOL,
+            tolerance=1e-4,
         )
 
 
@@ -151,7 +155,9 @@ def learn_sugeno_rules(
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     if not len(varying) or np.ptp(targets) == 0:
         always = Rule(Is(names[0], ANY), (Is(output, "rule_1"),))
-        level = Output(output, _range_of(targets), (Term("rule_1", float(targets.mean())),), False, None, _MEAN)
+        level = Output(
+            output, _range_of(targets), (Term("rule_1", float(targets.mean())),), False, None, _MEAN
+        )
         return FuzzySystem((Input(names[0], _range_of(values[:, 0]), ()),), (level,), (RuleBlock((always,)),))
     values, names = values[:, varying], [names[column] for column in varying]
     rows = np.random.default_rng(seed).permutation(len(values))[:_CONCLUSION_ROWS]
@@ -201,7 +207,7 @@ def _best_fit(
     some = values[:_TRIAL_ROWS], targets[:_TRIAL_ROWS]
     layouts = [layout for layout in _layouts(*some, max_rules, seed) if _CAUTION * layout.size < len(some[1])]
     best, least = None, to_beat * np.mean(some[1] ** 2) / np.mean(targets**2)
-    with progress_bar(progress, "Learning rules", len(layouts) + _ROUNDS, "step") as show:
+    with progress_bar(progress, "Learning rules", len(layouts) + len(_STRETCHES) + 1, "step") as show:
         for done, layout in enumerate(sorted(layouts, key=lambda layout: layout.size), 1):
             if least > _NEGLIGIBLE:
                 trial = _Fit(layout, *some)
@@ -211,10 +217,16 @@ def _best_fit(
             show(done)
         if best is None:
             return None
-        best = _Fit(best.layout, values[:_TERM_ROWS], targets[:_TERM_ROWS], best.point)
-        for done in range(1, _ROUNDS + 1):
-            best.refine(_STEPS_A_ROUND)
+        layout, more = best.layout, (values[:_TERM_ROWS], targets[:_TERM_ROWS])
+        others = (_Fit(replace(layout, widths=layout.widths * stretch), *some) for stretch in _STRETCHES)
+        finalists = [best, *others]
+        for done, finalist in enumerate(finalists):
+            for _ in range(_ROUNDS):
+                finalist.refine(_STEPS_A_ROUND)
             show(len(layouts) + done)
+        best = min(finalists, key=lambda finalist: finalist.conclusions().error)
+        best = _Fit(best.layout, *more, best.point)
+        best.refine(_STEPS_A_ROUND)
     return _Fit(best.layout, values, targets, best.point)
 
 
@@ -247,9 +259,13 @@ def _grid(values: Array, inputs: NDArray[np.intp], max_rules: int) -> _Layout:
         centres.append(places)
         widths.append(np.gradient(places) / 2)
     combinations = np.indices(counts).reshape(len(counts), -1)
-    uses = [chosen == term for chosen, count in zip(combinations, counts, strict=True) for term in range(count)]
+    uses = [
+        chosen == term for chosen, count in zip(combinations, counts, strict=True) for term in range(count)
+    ]
     owners = np.repeat(np.arange(len(counts)), counts)
-    return _Layout(inputs, owners, np.concatenate(centres), np.concatenate(widths), np.array(uses, np.float64))
+    return _Layout(
+        inputs, owners, np.concatenate(centres), np.concatenate(widths), np.array(uses, np.float64)
+    )
 
 
 def _clusters(values: Array, inputs: NDArray[np.intp], rules: int) -> _Layout:
@@ -258,7 +274,9 @@ def _clusters(values: Array, inputs: NDArray[np.intp], rules: int) -> _Layout:
     clusters = FuzzyCMeans(rules, m=1.2, max_iter=15, threads=1).fit(values[:, inputs])
     centres = clusters.cluster_centers_.T.ravel()
     owners = np.repeat(np.arange(len(inputs)), rules)
-    return _Layout(inputs, owners, centres, np.full(len(centres), 1.5), np.tile(np.eye(rules), (len(inputs), 1)))
+    return _Layout(
+        inputs, owners, centres, np.full(len(centres), 1.5), np.tile(np.eye(rules), (len(inputs), 1))
+    )
 
 
 def _premises(fit: _Fit | None, values: Array, names: Sequence[str]) -> tuple[list[Input], list[list[Is]]]:
@@ -279,7 +297,9 @@ def _premises(fit: _Fit | None, values: Array, names: Sequence[str]) -> tuple[li
             for rule in np.flatnonzero(layout.uses[term]):
                 conditions[rule].append(Is(names[column], name))
         low, high = inputs[column].range
-        low, high = rounded([low - _MARGIN * (high - low), high + _MARGIN * (high - low)], high - low, digits=3)
+        low, high = rounded(
+            [low - _MARGIN * (high - low), high + _MARGIN * (high - low)], high - low, digits=3
+        )
         inputs[column] = Input(names[column], (low, high), tuple(terms), clamp=True)
     return inputs, conditions
 
@@ -287,7 +307,9 @@ def _premises(fit: _Fit | None, values: Array, names: Sequence[str]) -> tuple[li
 def _plane(plane: Array, values: Array, names: Sequence[str], precision: float) -> Expression:
     """A conclusion in the inputs' own units, from one on standardised inputs, with the digits that matter."""
     constant, parts = plane[-1], []
-    for name, weight, mean, deviation in zip(names, plane, values.mean(axis=0), values.std(axis=0), strict=False):
+    for name, weight, mean, deviation in zip(
+        names, plane, values.mean(axis=0), values.std(axis=0), strict=False
+    ):
         (slope,) = rounded([weight / deviation], precision / deviation, digits=3)
         constant -= slope * mean
         if slope:

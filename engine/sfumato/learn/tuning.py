@@ -114,7 +114,9 @@ class _Movable:
 
         return with_parts(expression, with_slots)
 
-    def _holds_an_end(self, shape: Call, corner: float, variable: Variable, ends: tuple[float, float]) -> bool:
+    def _holds_an_end(
+        self, shape: Call, corner: float, variable: Variable, ends: tuple[float, float]
+    ) -> bool:
         """A term that covers an end of an input's range, as triangle(0, 0, 5) does, must not uncover it."""
         if not isinstance(variable, Input) or set(self._system.vocabulary.roles[shape.function]) != {"place"}:
             return False
@@ -134,7 +136,9 @@ class _Movable:
                 parts = tuple((sign, self._value_template(part)) for sign, part in rest)
                 return Chain(self._value_template(first), parts)
             case Chain(first, rest) if rest[0][0] in "*/":
-                parts = tuple((sign, self._value_template(part) if sign == "*" else part) for sign, part in rest)
+                parts = tuple(
+                    (sign, self._value_template(part) if sign == "*" else part) for sign, part in rest
+                )
                 return Chain(self._value_template(first), parts)
         return expression
 
@@ -159,7 +163,9 @@ class _Movable:
                 rows.append(row / gap)
         return np.reshape(rows, (-1, len(self.numbers)))
 
-    def with_terms(self, filling: Callable[[int], Expression], changed: Callable[[int], bool]) -> dict[str, Any]:
+    def with_terms(
+        self, filling: Callable[[int], Expression], changed: Callable[[int], bool]
+    ) -> dict[str, Any]:
         """The system's inputs and outputs. Terms with no ``changed`` number stay as they were written."""
 
         def term_of(variable: Variable, term: Term) -> Term:
@@ -214,11 +220,13 @@ def tuned(
     seed: int,
     progress: bool,
 ) -> FuzzySystem:
-    """With the terms that fit best by least squares. For an output of words, ``targets`` count them from 0."""
+    """With the terms of least squared error. For an output of words, ``targets`` count them from 0."""
     movable = _Movable(system, output)
     numbers = movable.numbers
     if not 0 < len(numbers) <= _MOST_NUMBERS:
-        raise InputError(f"the terms have {len(numbers)} numbers that can move; from 1 to {_MOST_NUMBERS} can be tuned")
+        raise InputError(
+            f"the terms have {len(numbers)} numbers that can move; from 1 to {_MOST_NUMBERS} can be tuned"
+        )
     rows = np.random.default_rng(seed).permutation(len(targets))[:_MOST_ROWS]
     columns, targets = [inputs[name][rows] for name in system.input_names], targets[rows]
     wanted, weights = targets[np.newaxis], np.ones(len(rows))
@@ -257,7 +265,9 @@ def tuned(
     with progress_bar(progress, "Tuning terms", _ROUNDS * _STEPS_A_ROUND, "step") as show:
         for _ in range(_ROUNDS):  # The better the fit, the freer the terms.
             if (noise := np.sqrt(np.mean(misses(point)[is_answered] ** 2))) > 1e-9 * np.abs(wanted).max():
-                point, _ = levenberg_marquardt(residuals, point, jacobian, steps=_STEPS_A_ROUND, tolerance=1e-4)
+                point, _ = levenberg_marquardt(
+                    residuals, point, jacobian, steps=_STEPS_A_ROUND, tolerance=1e-4
+                )
     return movable.at([number.shown(by) for number, by in zip(numbers, point.tolist(), strict=True)])
 
 
@@ -270,7 +280,9 @@ def moves_between(before: FuzzySystem, after: FuzzySystem) -> Table:
             "before": format_expression(old.expression),
             "after": format_expression(new.expression),
         }
-        for variable, moved in zip((*before.inputs, *before.outputs), (*after.inputs, *after.outputs), strict=True)
+        for variable, moved in zip(
+            (*before.inputs, *before.outputs), (*after.inputs, *after.outputs), strict=True
+        )
         for old, new in zip(variable.terms, moved.terms, strict=True)
         if old != new
     )

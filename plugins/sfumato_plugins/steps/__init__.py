@@ -79,6 +79,7 @@ _STEPS = {
     ),
     "tune": ("tuning:Tune", "The parameters of another graph that give its best metric"),
     "tune-rules": ("tuning:TuneRules", "A fuzzy detector fitted to annotated images, as a rule file"),
+    "learn-rules": ("rule_learning:LearnRules", "Rules learned from a table or tuned to it, as a rule file"),
     "minimize-function": ("functions:MinimizeFunction", "One optimizer on one shifted standard function"),
     "fuse": ("fusing:Fuse", "A learned Choquet fusion of classifiers, segmenters or edge detectors"),
     "fit-template": ("ablation:FitTemplate", "One fit of the fuzzy-layer paper's network, with its maps"),

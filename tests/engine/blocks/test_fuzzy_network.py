@@ -80,3 +80,10 @@ def test_the_network_levels_off_far_beyond_its_training():
     network = FuzzyNetwork.fit(line, line)
     assert (network.predict([2, 5, 10]) > 0.9).all()
     assert (network.predict([-1, -5, -10]) < 0.1).all()
+
+
+def test_the_network_adds_terms_until_it_fits_a_sinc():
+    samples = np.random.default_rng(0).uniform(-10, 10, (600, 2))
+    targets = np.sinc(samples / np.pi).prod(axis=1)
+    network = FuzzyNetwork.fit(samples[:300], targets[:300], steps=60)
+    assert np.mean((network.predict(samples[300:]) - targets[300:]) ** 2) < 0.25 * targets[300:].var()

@@ -1,0 +1,104 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sfumato
+from sfumato import FuzzySystem, InputError, Table
+from sfumato.learn import learn_rules
+
+
+@pytest.fixture
+def apples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    grams = np.sort(np.random.default_rng(0).uniform(80, 220, 60)).round(1)
+    columns = {"sample": np.arange(60) + 1001, "mass (g)": [None, *grams[1:].tolist()], "farm": ["Hill"] * 60}
+    Table(columns | {"year": [2020] * 60, "size": np.where(grams > 150, "large", "small")}).save("apples.csv")
+
+
+def fan(cool=20, warm=22, slow=20, outputs=None):
+    terms = {
+        "cool": f"triangle(0, 0, {warm})",
+        "mild": f"triangle(5, {cool}, 35)",
+        "hot": f"ramp({warm}, 40)",
+    }
+    speeds = {"slow": f"triangle(0, {slow}, 50)", "mid": "gaussian(50, 10)", "fast": "triangle(60, 80, 100)"}
+    return FuzzySystem.define(
+        inputs={"heat": {"range": [0, 40], "terms": terms}},
+        outputs={"fan": outputs or {"range": [0, 100], "terms": speeds}},
+        rules=[f"if heat is {a} then fan is {b}" for a, b in zip(terms, speeds, strict=True)],
+    )
+
+
+def test_the_command_learns_only_from_measurements(cli, apples):
+    result = cli("fuzzy", "learn", "apples.csv", "--target", "Size", "-o", "rules.yaml", "--json")
+    for note in "'sample', which looks like an id", "'farm', which holds text", "constant", "1 of 60 rows":
+        assert note in result.stderr
+    report = json.loads(result.stdout)
+    assert [row["model"] for row in report["scores"]] == ["rules", "linear", "tree"]
+    assert (report["rows"], report["held_out"]) == (59, 15)
+    assert FuzzySystem.load("rules.yaml").input_names == ("mass (g)",)
+    rows = json.loads(cli("fuzzy", "eval", "rules.yaml", "apples.csv", "--json").stdout)
+    assert np.mean([row["size"] == row["size (given)"] for row in rows]) > 0.93
+
+
+def test_the_command_does_not_replace_the_rules_that_it_tunes(cli, apples):
+    fan().save("fan.yaml")
+    result = cli("fuzzy", "learn", "apples.csv", "--target", "size", "--from", "fan.yaml", "-o", "fan.yaml")
+    assert result.exit_code != 0
+    assert FuzzySystem.load("fan.yaml") == fan()
+
+
+def test_the_step_writes_the_rules(cli, apples):
+    Path("graph.yaml").write_text(
+        "version: 1\nsteps:\n  rows: {use: read-table, with: {path: apples.csv}}\n"
+        "  learned: {use: learn-rules, from: rows, with: {target: size, path: rules.yaml}}\n"
+    )
+    assert cli("run", "graph.yaml").exit_code == 0
+    assert FuzzySystem.load("rules.yaml").grade({"mass (g)": 200})["size"] == "large"
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [None, {"terms": {"slow": 10, "mid": "20 + 1.5 * heat", "fast": 90}}, {"terms": ["slow", "mid", "fast"]}],
+)
+def test_tuning_finds_moved_terms_and_keeps_the_rules(outputs, rng):
+    heat, given = rng.uniform(0, 40, 200), fan(outputs=outputs)
+    truth = fan(14, 28, 8, outputs).grade(heat=heat)["fan"]
+    learned = learn_rules({"heat": heat, "fan": truth}, "fan", start=given)
+    before, after = learned.scores.rows[:2]
+    if learned.kind == "numbers":
+        assert after["rmse"] < before["rmse"] / 5
+    else:
+        assert after["accuracy"] > max(before["accuracy"], 0.9)
+    assert learned.system.blocks == given.blocks
+    assert "hot" in learned.moves["term"]
+
+
+def test_tuning_keeps_the_order_of_terms_against_the_rows():
+    heat, given = np.linspace(0, 40, 60), fan(outputs={"terms": {"slow": 10, "mid": 50, "fast": 90}})
+    system = learn_rules({"heat": heat, "fan": 100 - 2 * heat}, "fan", start=given, validation=0).system
+    speeds = [term.expression for term in system.outputs[0].terms]
+    assert speeds == sorted(speeds)
+    assert np.isfinite(system.evaluate(heat=heat)["fan"]).all()
+
+
+def test_whole_numbers_are_classes_unless_told(rng):
+    table = {"a": (a := rng.random(40)), "grade": (a * 3).astype(int)}
+    assert learn_rules(table, "grade", validation=0).system.grade(a=0.95)["grade"] == "2"
+    assert learn_rules(table, "grade", kind="numbers", max_rules=1).kind == "numbers"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"a": [0.5, 0.7], "y": [1.5, 2]}, "at least 10 rows"),
+        ({"id": range(12), "y": np.linspace(0, 1, 12)}, "no column to learn from; left out 'id'"),
+        ({"a": np.linspace(0, 1, 12), "y": ["ok"] * 12}, "ok in every row"),
+        ({"a": np.linspace(0, 1, 12), "y": [*map(str, range(11)), "1o"]}, "such as '1o'"),
+    ],
+)
+def test_what_cannot_be_learned_from_is_refused(columns, message):
+    with pytest.raises(InputError, match=message):
+        sfumato.learn.learn_rules(columns, "y")
