@@ -40,6 +40,8 @@ _NEGLIGIBLE = 1e-8
 _MOST_RIDGE = 1e-5
 # Fitting finds a local minimum, so the chosen layout also starts narrower and wider.
 _STRETCHES = (0.7, 1.6)
+# Shared terms are easier to read, so rules get their own only if that leaves this share of the error.
+_WORTH_OWN_TERMS = 0.85
 _MARGIN = 0.1
 """How far beyond the rows the terms are trusted, as a share of their range."""
 
@@ -65,6 +67,12 @@ class _Layout:
         shifts, stretches, steepenings = point.reshape(3, -1)
         slopes = 1 + 4 / (1 + 3 * np.exp(-steepenings))
         return self.centres + shifts * self.widths, self.widths * np.exp(stretches), slopes
+
+    def unshared(self, point: Array) -> "_Layout":
+        """Each rule gets its own copies of its terms, where they now stand."""
+        (terms, rules), (centres, widths, _) = np.nonzero(self.uses), self.terms(point)
+        uses = np.eye(self.uses.shape[1])[rules]
+        return _Layout(self.inputs, self.owners[terms], centres[terms], widths[terms], uses)
 
 
 class _Ridge(NamedTuple):
@@ -125,6 +133,14 @@ class _Fit:
 
     def conclusions(self) -> _Ridge:
         return _Ridge.best(self.basis(self.point), self._targets, len(self.point))
+
+    def expected_error(self) -> float:
+        """As that of ``conclusions``, but a parameter of a term counts only as far as the rows move it."""
+        (ridge, weights, noise), columns = self.conclusions(), self.basis(self.point)
+        freedoms = np.hstack([columns / ridge**0.5, self.slopes(self.point, weights) / noise**0.5])
+        sizes = np.maximum(np.linalg.eigvalsh(freedoms.T @ freedoms), 0)
+        free = max(1 - _CAUTION * np.sum(sizes / (sizes + 1)) / len(columns), 1e-3)
+        return float(np.mean((columns @ weights - self._targets) ** 2) / free**2)
 
     def refine(self, steps: int) -> None:
         """The noisier the rows, the less the terms leave their places."""
@@ -227,6 +243,11 @@ def _best_fit(
         best = min(finalists, key=lambda finalist: finalist.conclusions().error)
         best = _Fit(best.layout, *more, best.point)
         best.refine(_STEPS_A_ROUND)
+        if best.layout.uses.sum() > len(best.layout.owners) and best.expected_error() > _NEGLIGIBLE:
+            freed = _Fit(best.layout.unshared(best.point), *more)
+            freed.refine(_STEPS_A_ROUND)
+            if freed.expected_error() < _WORTH_OWN_TERMS * best.expected_error():
+                best = freed
     return _Fit(best.layout, values, targets, best.point)
 
 
