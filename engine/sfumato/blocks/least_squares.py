@@ -92,7 +92,7 @@ def separable_least_squares(
     def solved(point: bytes) -> tuple[Vector, Vector, Vector]:
         columns = basis(np.frombuffer(point))
         gram = columns.T @ columns + ridge * np.eye(columns.shape[1])
-        return columns, gram, np.linalg.solve(gram, columns.T @ targets)
+        return columns, gram, np.asarray(np.linalg.solve(gram, columns.T @ targets))
 
     def residuals(point: Vector) -> Vector:
         columns, _, weights = solved(point.tobytes())

@@ -88,7 +88,7 @@ def learn_class_rules(
         raise UsageError(
             f"{np.count_nonzero(counts)} classes need a rule each, so {max_rules} rules are too few"
         )
-    shares = counts[places] ** -float(balance) if weights is None else np.asarray(weights, np.float64)
+    shares = np.asarray(counts[places] ** -float(balance) if weights is None else weights, np.float64)
     rng = np.random.default_rng(seed)
     most = min(_SEARCH_ROWS, max(_MOST_CANDIDATE_CELLS // (_QUANTILES * table.shape[1]), 500))
     search = _Search(_Rows(table, places, shares, most, rng), max_conditions)
@@ -336,7 +336,8 @@ class _Search:
             beam = [vote for key in gains for vote in [v for v in ranked if v[1:] == key][:_BEAM]]
             if not beam:
                 break
-        known, best = {_outline(vote) for vote in votes if len(vote.sides) == 0}, []
+        known: set[tuple[Any, ...]] = set()
+        best: list[Vote] = []
         for vote in sorted(found, key=found.__getitem__, reverse=True):
             is_twin = any(vote[:2] == (tuple(sorted(old.sides)), old.label) for old in votes)
             if _outline(vote) not in known and not is_twin and len(best) < _TRIALS:
@@ -359,10 +360,10 @@ class _Search:
             scores[int(above), same] = -np.inf
             scores[:, same & (middles <= sum(cut[1:]) if above else middles >= sum(cut[1:]))] = -np.inf
         for _ in range(_BEAM):
-            above, place = divmod(int(scores.argmax()), len(cuts))
-            if scores[above, place] == -np.inf:
+            side, place = divmod(int(scores.argmax()), len(cuts))
+            if scores[side, place] == -np.inf:
                 return
-            yield Side(cuts[place], bool(above)), float(scores[above, place])
+            yield Side(cuts[place], bool(side)), float(scores[side, place])
             scores[:, columns == columns[place]] = -np.inf
 
     def _pruned(self, votes: list[Vote]) -> list[Vote]:
@@ -391,7 +392,7 @@ def _outline(vote: Vote) -> tuple[Any, ...]:
 def _in_words(
     votes: Sequence[Vote], values: Array, names: Sequence[str], classes: Sequence[str], output: str
 ) -> FuzzySystem:
-    cuts, inputs, statements = _cuts_of(votes), [], {}
+    cuts, inputs, statements = _cuts_of(votes), [], dict[Side, Is]()
     for column in sorted({cut.column for cut in cuts}) or [0]:
         terms, meanings = _partition(names[column], [cut for cut in cuts if cut.column == column])
         inputs.append(Input(names[column], _range_of(values[:, column]), terms))
@@ -424,7 +425,7 @@ def _partition(name: str, cuts: Sequence[Cut]) -> tuple[tuple[Term, ...], dict[S
         [knot for cut in cuts for knot in cut[1:]], min((c.end - c.start for c in cuts), default=1)
     )
     knots = np.maximum.accumulate(knots).tolist()
-    lows, highs, meanings = [], [], {}
+    lows, highs, meanings = list[Term](), list[Term](), dict[Side, Is]()
     depth = (len(cuts) + 1) // 2
     for place, cut in enumerate(cuts):
         start, end = knots[2 * place : 2 * place + 2]

@@ -106,7 +106,7 @@ def learn_rules(
         raise UsageError(
             "a rule base that is tuned keeps its inputs, its rules and its kind; do not give them"
         )
-    table = read_table(table) if isinstance(table, str | os.PathLike) else table
+    table = read_table(os.fspath(table)) if isinstance(table, str | os.PathLike) else table
     table = table if isinstance(table, Table) else Table(table)
     given = FuzzySystem.load(start) if isinstance(start, str | os.PathLike) else start
     target, notes = table.title_for(target), list[str]()
@@ -150,10 +150,13 @@ def learn_rules(
 
     held, scores = _held_out(values, targets, kind, validation, seed), []
     if held.any():
-        unseen = Table(dict(zip(columns, values[held].T, strict=True)))
+        unseen = dict(zip(columns, values[held].T, strict=True))
         name = output.name if given else target
         systems = ({"rules as given": given} if given else {}) | {"rules": fitted(~held)}
-        answers = {title: system.grade(unseen)[name] for title, system in systems.items()}
+        answers = {
+            title: system.grade({key: unseen[key] for key in system.input_names})[name]
+            for title, system in systems.items()
+        }
         size = sum(len(block.rules) for block in systems["rules"].blocks)
         for title, peer in _peers(kind, size, seed).items():
             answers[title] = peer.fit(values[~held], targets[~held]).predict(values[held])

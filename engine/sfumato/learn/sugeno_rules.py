@@ -42,6 +42,7 @@ _MOST_RIDGE = 1e-5
 _STRETCHES = (0.7, 1.6)
 # Shared terms are easier to read, so rules get their own only if that leaves this share of the error.
 _WORTH_OWN_TERMS = 0.85
+_MEAN = "weighted_average"
 _MARGIN = 0.1
 """How far beyond the rows the terms are trusted, as a share of their range."""
 
@@ -60,7 +61,7 @@ class _Layout:
 
     @property
     def size(self) -> int:
-        return 3 * len(self.owners) + self.uses.shape[1] * (len(self.inputs) + 1)
+        return 3 * len(self.owners) + len(self.uses.T) * (len(self.inputs) + 1)
 
     def terms(self, point: Array) -> tuple[Array, Array, Array]:
         """Centres, widths and slopes. A slope starts at 2, and stays between 1 and 5."""
@@ -168,8 +169,8 @@ def learn_sugeno_rules(
     progress: bool,
 ) -> FuzzySystem:
     """Rules from finite ``[rows, inputs]`` values and ``[rows]`` targets."""
-    varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
-    if not len(varying) or np.ptp(targets) == 0:
+    varying = np.flatnonzero(np.ptp(values, axis=0) > 0).tolist()
+    if not varying or np.ptp(targets) == 0:
         always = Rule(Is(names[0], ANY), (Is(output, "rule_1"),))
         level = Output(
             output, _range_of(targets), (Term("rule_1", float(targets.mean())),), False, None, _MEAN
@@ -205,9 +206,6 @@ def learn_sugeno_rules(
     default = rounded([targets.mean()], precision)[0]
     result = Output(output, _range_of(targets), tuple(terms), defuzzifier=_MEAN, default=default)
     return FuzzySystem(tuple(inputs), (result,), (RuleBlock(tuple(rules), conjunction="product"),))
-
-
-_MEAN = "weighted_average"
 
 
 def _range_of(values: Array) -> tuple[float, float]:

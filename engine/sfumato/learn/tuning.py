@@ -231,8 +231,11 @@ def tuned(
     columns, targets = [inputs[name][rows] for name in system.input_names], targets[rows]
     wanted, weights = targets[np.newaxis], np.ones(len(rows))
     if output.defuzzifier == WORDS:
-        labels = targets.astype(np.intp)
-        wanted, weights = np.eye(len(output.terms))[:, labels], np.bincount(labels)[labels] ** -0.25
+        labels = targets.astype(np.intp)  # A miss counts more in a rare class.
+        wanted, weights = (
+            np.eye(len(output.terms))[:, labels],
+            np.asarray(np.bincount(labels)[labels] ** -0.25),
+        )
 
     # With its numbers as further inputs, the system is compiled only once.
     parts = movable.with_terms(_slot, lambda _: True)

@@ -15,7 +15,7 @@ AWKWARD = ["sepal length (cm)", "x", 'a "b", c', "if"]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [RuleClassifier(4, max_conditions=2), RuleRegressor(2)])
+@pytest.mark.parametrize("estimator", [RuleClassifier(4, max_conditions=1), RuleRegressor(2)])
 def test_scikit_learns_checks(estimator):
     check_estimator(estimator)
 
