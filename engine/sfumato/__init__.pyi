@@ -26,6 +26,7 @@ from .contracts.optimizer import Dimension as Dimension
 from .contracts.optimizer import Optimizer as Optimizer
 from .contracts.optimizer import Search as Search
 from .contracts.optimizer import Space as Space
+from .contracts.rule_model import RuleModel as RuleModel
 from .contracts.step import ImageStep as ImageStep
 from .contracts.step import InputPath as InputPath
 from .contracts.step import OutputPath as OutputPath

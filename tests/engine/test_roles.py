@@ -17,7 +17,14 @@ NAMES = {entry.plugin.name for entry in BUILT_IN} | set(sfumato.Engine().vocabul
 EVERYDAY_WORDS = {"train", "accuracy", "mean", "grey", "threshold", "search", "split", "overlay", "metrics"}
 LOOKUPS = {"create", "find", "detector", "detect", "apply", "untrained", "choose", "learner_for"}
 EVERYDAY_WORDS |= {"red", "green", "blue", "gray", "value", "minimum", "maximum", "channel", "flip", "invert"}
+EVERYDAY_WORDS |= {"rules"}  # A key of rule files, and a parameter.
 OTHER_MEANINGS = {
+    "learn/pixel_rules.py": {
+        "saturation",
+        "lab_a",
+        "lab_b",
+        "contrast",
+    },  # Words of the rules that it writes.
     "cli/candidates.py": {"edges"},  # The command.
     "detection/pixel_rules.py": {"hue", "saturation", "lightness"},  # The names of channels.
     "objects/finding.py": {"edges"},  # What an image shows.

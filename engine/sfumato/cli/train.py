@@ -18,7 +18,7 @@ from sfumato.cli.reading import channel_option, max_pixels_option, value_range_o
     "--output",
     required=True,
     type=click.Path(path_type=Path),
-    help="An .onnx file or, for a detector, .npz.",
+    help="An .onnx file; for rules .yaml, and for a detector .npz.",
 )
 @click.option(
     "--task", help="A task plugin, such as segment or objects.  [default: the model's, or classify]"
@@ -56,8 +56,8 @@ def train(
     parameters of the model, the detector and the task; where two have KEY, write model.KEY, detector.KEY or
     task.KEY. An interrupted training goes on when the command is repeated.
 
-    With --task segment, DATA holds images/ beside masks/, paired by file stem. With --task objects, the
-    masks give each object a number.
+    With --task segment, DATA holds images/ beside masks/ or strokes/, paired by file stem, and --model rules
+    learns a readable rule file. With --task objects, the masks give each object a number.
 
     With --task edges, DATA holds images/ beside their boundaries, and a detector such as learned-edges is
     trained on top of --detector; or, with --model edge-net, a network that finds contours by itself.

@@ -112,6 +112,15 @@ class ClassMap(msgspec.Struct, frozen=True):
                 parts.append(f"{' or '.join(texts)} is {label}")
         return ", ".join(parts) + ("; values between go to the nearest" if self.soft else "")
 
+    def as_option(self) -> str:
+        """What ``--classes`` would be given for it."""
+        entries = []
+        for number, label in [*enumerate(self.labels), (VOID, "ignore")]:
+            spans = [(low, high) for low, high, own in self.spans if own == number]
+            if texts := ["*" if low < high >= CLEAR else _spelled_span(low, high) for low, high in spans]:
+                entries.append(f"{label}={'+'.join(dict.fromkeys(texts))}")
+        return ",".join(entries)
+
     def __getitem__(self, value: int) -> int | None:
         """The class number of a value that a span holds."""
         return next((number for low, high, number in self.spans if low <= value <= high), None)
@@ -185,18 +194,45 @@ class NamedClasses(NamedTuple):
     def has_values(self) -> bool:
         return any(number != VOID for _, _, number in self.spans)
 
+    def around_strokes(self, survey: MaskSurvey) -> "NamedClasses":
+        """With the canvas of these strokes ignored, and any blends at their borders."""
+        if survey.inexact:
+            raise InputError("JPEG or fractions blur the values of strokes; save them as PNG or TIFF")
+        everything = (*_parsed_span("*"), VOID)
+        if self.has_values:  # Only what is named was drawn.
+            return NamedClasses(
+                self.labels, [*(s for s in self.spans if s[:2] != everything[:2]), everything]
+            )
+        canvases = [value for value in (0, 255) if value in survey.values]
+        if CLEAR in survey.values:
+            canvases = [CLEAR]
+        if self.spans:
+            canvases = []
+        elif len(canvases) != 1:
+            cause = "black or white may be unmarked" if canvases else "nothing is transparent, black or white"
+            raise _ambiguous(survey, f"in the strokes, {cause}", f"ignore={spelled(min(survey.values))}")
+        blends = survey.values - survey.flat if has_soft_borders(survey) else set()
+        void = [(value, value, VOID) for value in sorted({*canvases, *blends})]
+        return NamedClasses(self.labels, self.spans + void)
 
-def find_class_map(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
+
+def find_class_map(survey: MaskSurvey, named: NamedClasses, strokes: bool = False) -> ClassMap:
     """The class map of a set of masks, or an error that shows the ``--classes`` to give.
+
+    In ``strokes``, the canvas is void and no class.
 
     >>> dataset = sfumato.Dataset.of([np.zeros((1, 2), np.uint8)], [[[0, 255]]])
     >>> survey = sfumato.datasets.survey_truth(dataset)
     >>> list(find_class_map(survey, NamedClasses.parse("background,road")).labels)
     ['background', 'road']
     """
+    if strokes:
+        return _class_map_of_strokes(survey, named.around_strokes(survey))
     if named.has_values:
         return covering(survey, ClassMap(named.labels, named.spans))
     ignored = ClassMap([], named.spans)
+    if ignored[CLEAR] == VOID and 0 not in survey.values and any(map(is_colour, survey.values)):
+        return _class_map_of_strokes(survey, named.around_strokes(survey))
     values = {value for value in survey.values if ignored[value] is None}
     if not values:
         raise InputError(f"every value in the masks is ignored: {survey}")
@@ -231,6 +267,28 @@ def find_class_map(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
     if soft and any(low < high for low, high, _ in named.spans):
         raise _ambiguous(survey, "a range is ignored among soft borders", _threshold(classes[1]))
     return ClassMap(labels, named.spans + spans, soft)
+
+
+def _class_map_of_strokes(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
+    """Each value that is not ignored is a class, from the lowest."""
+    given = ClassMap(named.labels, named.spans)
+    if named.has_values:
+        return given
+    classes = sorted(value for value in survey.values if given[value] is None)
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise InputError(
+            f"strokes need a colour or a number for each of at least two classes, the background too, and "
+            f"for at most {MOST_CLASSES}; these hold {survey}"
+        )
+    if named.labels and (len(named.labels) != len(classes) or any(map(is_colour, classes))):
+        raise UsageError(
+            f"classes does not say which of {listed(classes)} each name is for.\n"
+            f'Give each its value, as in --classes "{classes_option(classes, (), named.labels)}"'
+        )
+    labels = named.labels or [f"class_{spelled(value).lstrip('#')}" for value in classes]
+    spans = [(value, value, number) for number, value in enumerate(classes)]
+    void = [(*_parsed_span("*"), VOID)] if len(named.spans) > MOST_HARD_VALUES else named.spans
+    return ClassMap(labels, spans + void)
 
 
 def covering(survey: MaskSurvey, class_map: ClassMap) -> ClassMap:

@@ -125,6 +125,8 @@ class Dataset(Sequence[Pair]):
     """From a pair's truth, and the shape of its image if that is known, to an example's truth."""
     levels: Levels | None = None
     """The black and white that its 16-bit images share. Without them, each image has its own."""
+    strokes: bool = False
+    """Whether its masks are only strokes, so that what is blank in them is unknown."""
 
     @classmethod
     def of(

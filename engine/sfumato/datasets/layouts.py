@@ -24,6 +24,7 @@ from sfumato.spreadsheets import read_table
 
 IMAGE_FOLDERS = {"images"}
 TRUTH_FOLDERS = {"masks", "labels", "groundtruth", "ground_truth", "ground-truth", "ground truth"}
+STROKE_FOLDERS = {"strokes", "scribbles"}
 
 
 def scan_classes(root: PathLike) -> Dataset:
@@ -139,8 +140,8 @@ def folders_named(root: Path, names: set[str]) -> Iterator[Path]:
             yield from folders_named(folder, names)
 
 
-def has_images_beside_truth(root: Path) -> bool:
-    return any(folders_named(root, IMAGE_FOLDERS)) and any(folders_named(root, TRUTH_FOLDERS))
+def has_images_beside_truth(root: Path, names: set[str] = TRUTH_FOLDERS) -> bool:
+    return any(folders_named(root, IMAGE_FOLDERS)) and any(folders_named(root, names))
 
 
 def find_below(root: Path, names: set[str], is_truth: bool = False) -> Found:

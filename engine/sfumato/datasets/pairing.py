@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 
 from sfumato.datasets.boundaries import Boundaries, as_boundaries, is_matlab, read_boundaries
 from sfumato.datasets.dataset import Dataset, LoadOptions, Pair, Shape
-from sfumato.datasets.layouts import IMAGE_FOLDERS, find_below, find_truth, has_images_beside_truth
+from sfumato.datasets.layouts import (
+    IMAGE_FOLDERS,
+    STROKE_FOLDERS,
+    find_below,
+    find_truth,
+    has_images_beside_truth,
+)
 from sfumato.errors import InputError, UsageError
 from sfumato.images.finding import Found, ImageFile, PathLike, find_images
 from sfumato.images.labels import SPLITS
@@ -23,11 +29,12 @@ _ROLE = re.compile(
 )
 
 
-def scan_pairs(root: PathLike, *, annotators: bool = True) -> Dataset:
+def scan_pairs(root: PathLike, *, annotators: bool = True, strokes: bool = False) -> Dataset:
     """The data set of images/ beside masks/, labels/ or groundtruth/, with splits above or below them.
 
     Each pair's truth is a tuple of files, which ``Examples`` reads as boundaries. ``annotators=False``
-    allows only one file for each image.
+    allows only one file for each image. With ``strokes``, a folder of that name may stand in for the truth,
+    and images that have none are passed over.
 
     >>> print(scan_pairs("bsds500"))
     2 images to train on, 2 for validation
@@ -36,9 +43,14 @@ def scan_pairs(root: PathLike, *, annotators: bool = True) -> Dataset:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
     if not has_images_beside_truth(root):
-        raise InputError(
-            f"{root} must hold a folder named images beside one named masks, labels or groundtruth"
-        )
+        if strokes and has_images_beside_truth(root, STROKE_FOLDERS):
+            drawn = find_below(root, STROKE_FOLDERS, is_truth=True)
+            found = pair_files(
+                find_below(root, IMAGE_FOLDERS), drawn, annotators=False, every_split=True, all_images=False
+            )
+            return replace(found, source=str(root), strokes=True)
+        names = "masks, labels, groundtruth or strokes" if strokes else "masks, labels or groundtruth"
+        raise InputError(f"{root} must hold a folder named images beside one named {names}")
     images, truth = find_below(root, IMAGE_FOLDERS), find_truth(root)
     if all(_Name.of(file).split != "test" for file in truth.images):
         answered = [file for file in images.images if _Name.of(file).split != "test"]
@@ -86,11 +98,18 @@ def pair_predictions(predictions: Any, truth: PathLike, *, annotators: bool = Tr
 
 
 def pair_files(
-    images: Found, truth: Found, *, annotators: bool = True, every_split: bool = False, all_truth: bool = True
+    images: Found,
+    truth: Found,
+    *,
+    annotators: bool = True,
+    every_split: bool = False,
+    all_truth: bool = True,
+    all_images: bool = True,
 ) -> Dataset:
     """Pair by ``relative`` name. Annotators are STEM/WHO.png, WHO/STEM.png, STEM_WHO.png or pages.
 
     Truth without an image is a problem if ``all_truth``, but in a split with no pair only if ``every_split``.
+    An image without truth is one if ``all_images``.
     """
     problems = [f"{path}: {cause}" for path, cause in images.failures + truth.failures]
     if problems and not (images.images and truth.images):
@@ -104,10 +123,12 @@ def pair_files(
     twins = defaultdict(list)
     for image in images.images:
         twins[names[image], image.page].append(image)
-    pairs = []
+    pairs, unmarked = [], 0
     for image, *others in twins.values():
         files = owned.get((names[image], image.page), [])
-        if others:
+        if not (files or all_images):
+            unmarked += 1
+        elif others:
             problems.append(f"{image.path} and {others[0].path} have the same stem; rename or remove one")
         elif problem := _fault(image, files, names, annotators):
             problems.append(problem)
@@ -119,7 +140,7 @@ def pair_files(
     lacking = [file for file in spare if all_truth and (every_split or names[file].split in splits)]
     partner = "image" if every_split else "prediction"
     problems += [f"{_place(file)}: no {partner} has this stem" for file in lacking]
-    passed_over = images.strays + truth.strays + len(spare) - len(lacking)
+    passed_over = images.strays + truth.strays + unmarked + len(spare) - len(lacking)
     return Dataset(pairs, problems, passed_over, read_truth=boundaries_of)
 
 

@@ -97,15 +97,10 @@ class PlaneRules:
         return {channel: self._samples(images[channel.image], channel, threads) for channel in self.channels}
 
     def _samples(self, image: Image, channel: Channel, threads: int) -> Samples:
-        key = channel.key
-        place = _place_in(channel_names(image), key) if image.ndim == 3 or key is not None else 0
-        plane = np.atleast_3d(np.asarray(to_grey(image) if place is None else image))[..., place or 0]
+        samples = samples_of(image, channel)
         if self._blur.radius:
-            plane = self._blur.of_plane(plane, threads)
-        if channel.stored:
-            return Samples(plane, SIGNED_ZERO if facts_of(image).signed else 0)
-        black, white = levels_of(_corner(image))
-        return Samples(plane, black, 255 / (white - black))
+            return samples._replace(array=self._blur.of_plane(samples.array, threads))
+        return samples
 
     def extremes(self, channels: Channels, top: int, bottom: int, threads: int = 1) -> Statistics:
         """Each feature's least value in these rows, and each one's greatest."""
@@ -228,6 +223,17 @@ def as_read(images: Sequence[Image]) -> list[Image]:
     return [filled(with_levels(image), missing_pixels(image)) for image in images]
 
 
+def samples_of(image: Image, channel: Channel) -> Samples:
+    """One channel of an image from ``as_read``."""
+    key = channel.key
+    place = _place_in(channel_names(image), key) if image.ndim == 3 or key is not None else 0
+    plane = np.atleast_3d(np.asarray(to_grey(image) if place is None else image))[..., place or 0]
+    if channel.stored:
+        return Samples(plane, SIGNED_ZERO if facts_of(image).signed else 0)
+    black, white = levels_of(_corner(image))
+    return Samples(plane, black, 255 / (white - black))
+
+
 def _corner(image: Image) -> Image:
     """It has the levels that ``as_read`` settled, and tells them without a pass over floats."""
     return image[:1, :1]
@@ -241,7 +247,7 @@ def place_of(name: str, names: Sequence[str]) -> int | None:
 
 def _place_in(names: Sequence[str], key: str | int | None) -> int | None:
     """None is for grey, which is mixed from the channels. A grey picture is its own red, green and blue."""
-    if len(names) == 1 and key in (None, *RGB):
+    if len(names) == 1 and (key in (None, *RGB) or str(key) == names[0]):
         return 0
     if key is None:
         return None

@@ -20,6 +20,7 @@ from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.ownership import LEDGER, Origin, check_destination, claim, record
 from sfumato.pages.plots import save_plot
 from sfumato.prediction.predictor import Predictor
+from sfumato.prediction.rules import is_rule_file
 from sfumato.tables import Result, Table
 
 
@@ -41,7 +42,7 @@ def evaluate(
     engine: Engine | None = None,
     **parameters: Any,
 ) -> Any:
-    """Score what ``sfumato predict`` wrote, or a model's .onnx file, against the truth. Returns a ``Result``.
+    """Score what ``sfumato predict`` wrote, or an .onnx or rule file, against the truth, as a ``Result``.
 
     Without ``task`` it is the model's, or the one that recognises the truth: .mat files mean edges, and class
     folders classify. Other keywords are the task's parameters, such as ``thresholds`` or ``classes``.
@@ -111,7 +112,8 @@ def _scored(
 ) -> Scored:
     if isinstance(truth, str | os.PathLike) and not Path(truth).exists():
         raise InputError(f"{truth}: no such file or folder")
-    if not (isinstance(predictions, str | os.PathLike) and Path(predictions).suffix.lower() == ".onnx"):
+    path = Path(predictions) if isinstance(predictions, str | os.PathLike) else None
+    if not (path and (path.suffix.lower() == ".onnx" or is_rule_file(path))):
         task = engine.create("task", name or _task_of_truth(truth, engine), parameters)
         return Scored(task, task.evaluate(predictions, truth, options))
     predictor = Predictor(predictions, threads=options.threads, engine=engine)

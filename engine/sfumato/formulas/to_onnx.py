@@ -1,7 +1,7 @@
 """From formulas to standard ONNX operators."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -79,13 +79,20 @@ class OnnxPlanes:
         margin, op = own_reach(plane), self._graph.op
         tensor = op("Pad", self._tensor(plane.plane), [0, margin, margin] * 2, mode="edge")
         if isinstance(plane, Shifted):
-            rows = self._cut(1, tensor, margin + plane.down, margin - plane.down)
-            return self._cut(2, rows, margin + plane.right, margin - plane.right)
+            return self._part(tensor, margin, margin + plane.down, margin + plane.right)
+        join = partial(op, _DIRECT[plane.join.__name__])
+        if plane.lines:
+            lines = plane.passes[0].tolist()
+            joined = [reduce(join, (self._part(tensor, margin, *place) for place in line)) for line in lines]
+            return reduce(partial(op, _DIRECT[plane.lines.__name__]), joined)
         for axis in (1, 2):
-            tensor = sliding(
-                tensor, plane.size, partial(self._cut, axis), partial(op, _DIRECT[plane.join.__name__])
-            )
+            tensor = sliding(tensor, plane.size, partial(self._cut, axis), join)
         return tensor
+
+    def _part(self, padded: str, margin: int, top: int, left: int) -> str:
+        """Of the image's size."""
+        ends = [first - 2 * margin or 2**62 for first in (top, left)]
+        return self._graph.op("Slice", padded, [top, left], ends, [1, 2])
 
     def _cut(self, axis: int, tensor: str, first: int, last: int) -> str:
         return self._graph.op("Slice", tensor, [first], [-last or 2**62], [axis])

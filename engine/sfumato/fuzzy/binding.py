@@ -94,6 +94,8 @@ def on_planes(vocabulary: Vocabulary, name: str, image: int = 0, stored: bool = 
             formula = varying(Computed(formula))
     if is_on_grey(vocabulary, name):
         return on_grey(vocabulary, name)._replace(formula=formula)
+    if feature.scale == "own":
+        return Bound(name, formula, feature.full, scale="own")
     if _is_tonal(feature) and feature.full == 255 and not feature.signed:  # Such as a mean.
         return source._replace(name=name, formula=formula)
     full = feature.full * source.full / 255
@@ -123,7 +125,7 @@ def _is_tonal(feature: Feature) -> bool:
     level = np.float64(128)
     with np.errstate(all="ignore"):
         if feature.reads == "window":
-            return bool(feature.formula(level, lambda _, value: value) != 0)
+            return bool(feature.formula(level, lambda _, value, lines=None: value) != 0)
         return bool(feature.formula(lambda *_: level) != 0)
 
 

@@ -81,3 +81,5 @@ class Binding:
     """The deviation, in pixels, of a Gaussian blur before the features."""
     gives: Gives | None = None
     """What a step makes of the outputs. None is one map, as a detector gives."""
+    masks: str | None = None
+    """Each class's level or colour in masks, as ``--classes`` takes them."""

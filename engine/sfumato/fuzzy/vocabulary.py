@@ -62,6 +62,7 @@ class Feature(NamedTuple):
     - "neighbours": ``pixel(down, right)``, which is grey.
     - "channels": ``channel(key)``, which takes a name, a number, or None for grey.
     - "window": a ``value``, and ``over(np.mean, value)``, which also takes ``np.min`` and ``np.max``.
+      With ``lines=np.min`` or ``np.max``, it is the least or greatest of eight lines through the pixel.
       The feature's name ends in ``_nxn``, which users replace by a size.
     """
     scale: Scale = "share"

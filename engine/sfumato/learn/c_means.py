@@ -54,7 +54,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     """Clusters to which each point belongs by degrees that sum to 1.
 
     ``n_clusters`` is a count, or "auto" for the one from 2 to ``max_clusters`` with the least Xie-Beni index.
-    ``m`` is the fuzziness, above 1. ``init`` is "split", which cuts the points along their main axes and needs
+    ``m`` is the fuzziness, above 1. ``init`` is "split", which cuts the points across their main axes, with
     no seed; "k-means++", with ``random_state``; or ``[n_clusters, D]`` centres. It stops after ``max_iter``
     iterations, or when no centre moves by more than ``tol`` times the centres' extent. ``threads`` defaults
     to the cores.
@@ -117,6 +117,13 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.cluster_centers_, self.n_clusters_ = centres, len(centres)
         self._n_features_out = len(centres)
         self.labels_ = self._labels(rows)
+        return self
+
+    def with_centres(self, centres: ArrayLike) -> Self:
+        """Take these ``[clusters, D]`` centres in the place of a fit, to predict with."""
+        self.cluster_centers_ = check_array(centres, dtype=np.float64, input_name="centres")
+        self.n_clusters_, self.n_features_in_ = self.cluster_centers_.shape
+        self._n_features_out = self.n_clusters_
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:

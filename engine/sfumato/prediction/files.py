@@ -52,7 +52,7 @@ def predict_files(
 ) -> Outcome:
     """``parameters`` are the task's, and ``running`` holds keywords of ``run_on_files``."""
     task = predictor.task_plugin.changed(**parameters)
-    step = task.step(predictor.path, predictor.device)
+    step = predictor.step(task)
     overlay = task.overlay() if overlays and isinstance(task, DenseTask) else None
     if overlays and overlay is None:
         raise UsageError(f"{predictor.path} is for the task {predictor.task!r}, which draws no overlays")

@@ -1,7 +1,7 @@
 """Predictions from an exported file."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sfumato.contracts.component import Component
 from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
 from sfumato.engine import Engine, default_engine
@@ -16,8 +17,9 @@ from sfumato.errors import InputError, UsageError, listed
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.banded import Banded
 from sfumato.images.levels import Levels
+from sfumato.prediction.rules import ExportedRules, RulesOnImages, is_rule_file
 from sfumato.progress import progress_bar
-from sfumato.runtime.format import INPUT, PROBABILITIES, Description, to_rgb
+from sfumato.runtime.format import FUZZY_SYSTEM, INPUT, PROBABILITIES, Description, to_rgb
 from sfumato.runtime.inputs import InputForm, images_in, in_batches
 from sfumato.runtime.sessions import device_of, open_session, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for, with_window_as_input
@@ -29,7 +31,7 @@ _LARGE = 50_000_000
 
 
 class Predictor:
-    """Runs a file from ``sfumato train`` or ``sfumato export``. One instance serves any number of threads.
+    """Runs a file from ``sfumato train`` or ``sfumato export``, or a rule file, on any number of threads.
 
     ``device`` is "cpu", "cuda" (an error unless CUDA loads and gives the CPU's answers) or "auto"; the
     attribute of the same name says which was taken. ``threads`` limits the CPU threads of one call.
@@ -58,10 +60,21 @@ class Predictor:
                 f"{self.path} is not an ONNX file. A trained detector runs with "
                 f"'sfumato edges INPUT -o OUT --detector {self.path}', or sfumato.detect"
             )
+        self._rules: RulesOnImages | None = None
+        if is_rule_file(self.path):
+            if device == "cuda":
+                raise UsageError(f"{self.path} runs on the CPU; for CUDA, export it first")
+            self.device = "cpu"
+            self._take_rules(RulesOnImages.of(engine or default_engine(), {"rules": str(path)}, threads))
+            return
         self._session = open_session(self.path, device, threads)
         self.device = device_of(self._session)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.task, self.labels, self.provenance = Description.from_metadata(metadata, self.path)
+        if self.task == FUZZY_SYSTEM and "channels" in self.provenance:
+            rules = ExportedRules(engine or default_engine(), self._session, self.provenance, self.path)
+            self._take_rules(rules, self.provenance)
+            return
         self.form = InputForm.of(self.provenance, self.path)
         """The channels that it takes, unless those are simply grey or RGB."""
         if [source.name for source in self._session.get_inputs()] != [INPUT]:
@@ -75,6 +88,12 @@ class Predictor:
         many = self._is_segmenter and len(self.labels) >= _MANY_CLASSES
         if many and (model := with_window_as_input(self.path)):
             self._session, self._windowed = open_session(model, self.device, threads), True
+
+    def _take_rules(self, rules: RulesOnImages, provenance: Mapping[str, Any] = {}) -> None:
+        self.task, self.labels, facts = rules.description
+        self._rules, self.provenance, self.form = rules, {**provenance, **facts}, None
+        self._is_segmenter = rules.class_map is not None
+        self._is_map = rules.step.kind == "maps" and not rules.step.outputs
 
     def __repr__(self) -> str:
         labels = f" ({listed(self.labels)})" if self.labels else ""
@@ -102,25 +121,31 @@ class Predictor:
 
         A classifier and a segmenter give ``Predictions``. An iterator is read a batch at a time.
         """
+        if self._rules and not self._is_segmenter:
+            return list(self.outputs(images, value_range=value_range))
         return self.task_plugin.predictions(self.outputs(images, value_range=value_range))
 
     def outputs(self, images: Any, *, value_range: ValueRange | None = None) -> Iterator[NDArray[np.float32]]:
         """The file's own output for each image. It needs no task."""
-        read = images_in(images, value_range, self.form)
+        read = self._read(images, value_range)
+        if self._rules:
+            return map(self._rules.output, read)
         if self._has_channels or (self._is_map and self._tiling.halo is not None):
             return map(self._in_tiles, read)
         return in_batches(partial(run_session, self._session), map(self._pixels, read))
 
     def answer(self, image: Any, progress: bool = False) -> Any:
         """The task's answer for one image: a row of a table or, at every pixel, another image."""
-        task, (read,) = self.task_plugin, images_in([image], None, self.form)
+        task, (read,) = self.task_plugin, self._read([image], None)
+        if self._rules:
+            return self._rules.answer(read)
         if isinstance(task, DenseTask) and task.pixelwise:
             return self._in_tiles(read, task.answer, progress)
         return task.answer(next(self.outputs([read])))
 
     def answer_in_bands(self, image: Banded) -> Iterable[Image] | None:
         """``answer`` in bands of rows from the top; None if the task or the network needs it whole."""
-        task, halo = self.task_plugin, self._tiling.halo
+        task, halo = self.task_plugin, self._tiling.halo  # Rules record none.
         if halo is None or not isinstance(task, DenseTask):
             return None
 
@@ -132,7 +157,7 @@ class Predictor:
 
     def stream(self, frames: Iterable[Any], *, value_range: ValueRange | None = None) -> Iterator[Any]:
         """The ``answer`` for each frame, before the next is asked for. ``predict`` waits for a batch."""
-        return map(self.answer, images_in(frames, value_range, self.form))
+        return map(self.answer, self._read(frames, value_range))
 
     def detect(self, images: Any, *, value_range: ValueRange | None = None) -> list[NDArray[np.float32]]:
         """The ``[H, W]`` edge map, in 0..1, of each image."""
@@ -144,13 +169,30 @@ class Predictor:
     ) -> list[NDArray[np.uint8]]:
         """The ``[H, W]`` mask of each image, as positions in ``labels``. No probabilities are kept."""
         self._require(self._is_segmenter, "a segmenter")
-        return [self._in_tiles(one, likeliest, progress) for one in images_in(images, value_range, self.form)]
+        read = self._read(images, value_range)
+        if self._rules:
+            return list(map(self._rules.answer, read))
+        return [self._in_tiles(one, likeliest, progress) for one in read]
 
     @property
     def mask_values(self) -> NDArray[Any]:
         """Each class's level or colour in the training masks: ``mask_values[mask]`` is one like them."""
         self._require(self._is_segmenter, "a segmenter")
         return ClassMap.stored(self.labels, self.provenance, self.path).mask_values
+
+    def step(self, task: Task) -> Component:
+        """The step with which ``sfumato predict`` runs it; ``task`` is its own, with any parameters."""
+        if self._rules and not self._is_segmenter:
+            made: Component = task.engine.create_for(
+                "dense predictor", {"model": self.path, "device": self.device}
+            )
+            return made
+        return task.step(self.path, self.device)
+
+    def _read(self, images: Any, value_range: ValueRange | None) -> Iterator[Image]:
+        if self._rules:
+            return self._rules.images_in(images, value_range)
+        return images_in(images, value_range, self.form)
 
     def _require(self, holds: bool, kind: str) -> None:
         if not holds:

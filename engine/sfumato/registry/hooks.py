@@ -39,6 +39,7 @@ Role = Literal[
     "default model to search",
     "default task",
     "edge task",
+    "segmenting task",
 ]
 
 

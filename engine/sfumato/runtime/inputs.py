@@ -88,12 +88,7 @@ def images_in(
     sources: Any, value_range: ValueRange | None = None, form: InputForm | None = None
 ) -> Iterator[Image]:
     """Read, one at a time, an iterable of arrays, PIL images and paths, or a single one of those."""
-    single = (
-        isinstance(sources, str | os.PathLike)
-        or not isinstance(sources, Iterable)
-        or getattr(sources, "ndim", 4) < 4
-    )
-    for source in [sources] if single else sources:
+    for source in each_source(sources):
         if isinstance(source, str | os.PathLike):
             image = read_image(source, value_range=value_range)
         elif form and _has_plain_channels(source, len(form.channels)):
@@ -101,6 +96,15 @@ def images_in(
         else:
             image = as_image(source, value_range)
         yield form.matched(image) if form else image
+
+
+def each_source(sources: Any) -> Iterable[Any]:
+    single = (
+        isinstance(sources, str | os.PathLike)
+        or not isinstance(sources, Iterable)
+        or getattr(sources, "ndim", 4) < 4
+    )
+    return [sources] if single else sources
 
 
 def _has_plain_channels(source: Any, count: int) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.contracts.detector import TrainableDetector
 from sfumato.contracts.model import Model
+from sfumato.contracts.rule_model import RuleModel
 from sfumato.contracts.task import DenseTask
 from sfumato.datasets.dataset import LoadOptions
 from sfumato.datasets.layouts import has_images_beside_truth
@@ -28,6 +29,7 @@ from sfumato.training.fitting import FitOptions
 from sfumato.training.image_learner import ImageLearner
 from sfumato.training.learner import Learner
 from sfumato.training.preprocessing import PLAIN_INPUTS
+from sfumato.training.rule_learner import RuleLearner
 from sfumato.training.trained import Trained
 
 
@@ -125,8 +127,8 @@ def learner_for(
         task_of(engine, trainable_type(engine, task_type.default_model)),
     ):
         raise UsageError(f"the model {model} is for the task {own!r}, not {task!r}; choose another")
-    is_detector = issubclass(model_type, TrainableDetector)
-    if not is_detector and issubclass(model_type, DenseModel) != issubclass(task_type, DenseTask):
+    is_network = issubclass(model_type, Model)
+    if is_network and issubclass(model_type, DenseModel) != issubclass(task_type, DenseTask):
         base = "DenseModel" if issubclass(task_type, DenseTask) else "Model, and not DenseModel"
         raise PluginError(f"{model} is for the task {task!r}, so it must subclass sfumato.{base}")
 
@@ -138,7 +140,9 @@ def learner_for(
         or (key in task_type.schema()["properties"] and key not in model_type.__struct_fields__)
     }
     configured_task = engine.create("task", task, of_task)
-    if is_detector:
+    if issubclass(model_type, RuleModel):
+        return RuleLearner(task, configured_task, model, detector, values)
+    if not is_network:
         return DetectorLearner(task, configured_task, model, detector, values)
 
     source = detector or model_type.default_input
@@ -158,10 +162,12 @@ def learner_for(
     return learner_type(task, configured_task, model, configured, name, edges)
 
 
-def task_of(engine: Engine, model_type: type[Model | TrainableDetector]) -> str:
+def task_of(engine: Engine, model_type: type[Model | RuleModel | TrainableDetector]) -> str:
     """The task that a model was written for."""
     if issubclass(model_type, Model) and model_type.task:
         return model_type.task
+    if issubclass(model_type, RuleModel):
+        return engine.name_for("segmenting task")
     finds_edges = issubclass(model_type, DenseModel | TrainableDetector)
     return engine.name_for("edge task" if finds_edges else "default task")
 

@@ -90,11 +90,32 @@ def _features() -> dict[str, Feature]:
     return features
 
 
-Over = Callable[[Callable[..., Value], Value], Value]
+Over = Callable[..., Value]
 
 
 def _local_deviation(value: Value, over: Over) -> Value:
     return np.sqrt(np.maximum(over(np.mean, value * value) - over(np.mean, value) ** 2, 0))
+
+
+def _least_line(value: Value, over: Over) -> Value:
+    return over(np.mean, value, lines=np.min)
+
+
+def _greatest_line(value: Value, over: Over) -> Value:
+    return over(np.mean, value, lines=np.max)
+
+
+def _height(value: Value, over: Over) -> Value:
+    least, most = over(np.min, value), over(np.max, value)
+    # Equal means can differ by a rounding error.
+    return np.where(most - least > 1e-9 * abs(most), (value - least) * 100 / (most - least), 0)
+
+
+def _above_mean(inner: Callable[[Value, Over], Value], sign: int) -> Feature:
+    """How far ``inner`` lies above the window's mean or, with the sign -1, below it."""
+    return Feature(
+        lambda value, over: np.maximum(sign * (inner(value, over) - over(np.mean, value)), 0), reads="window"
+    )
 
 
 _LEAST = Feature(lambda value, over: over(np.min, value), reads="window")
@@ -103,6 +124,15 @@ _STATISTICS = {
     "mean_nxn": Feature(lambda value, over: over(np.mean, value), reads="window"),
     "deviation_nxn": Feature(_local_deviation, 127.5, reads="window"),
     "contrast_nxn": Feature(lambda value, over: over(np.max, value) - over(np.min, value), reads="window"),
+    "height_nxn": Feature(_height, 100, reads="window", scale="own"),
+    "ridge_nxn": Feature(lambda value, over: value - over(np.max, over(np.min, value)), reads="window"),
+    "valley_nxn": Feature(lambda value, over: over(np.min, over(np.max, value)) - value, reads="window"),
+    "bright_spot_nxn": _above_mean(lambda value, _: value, 1),
+    "dark_spot_nxn": _above_mean(lambda value, _: value, -1),
+    "bright_line_nxn": _above_mean(_greatest_line, 1),
+    "dark_line_nxn": _above_mean(_least_line, -1),
+    "least_line_nxn": Feature(_least_line, reads="window"),
+    "greatest_line_nxn": Feature(_greatest_line, reads="window"),
     **dict.fromkeys(["least_nxn", "minimum_nxn"], _LEAST),
     **dict.fromkeys(["greatest_nxn", "maximum_nxn"], _GREATEST),
 }

@@ -34,6 +34,8 @@ _STEPS = {
     "rotate": ("geometry:Rotate", "A turn by any angle"),
     "threshold": ("binary:Threshold", "White above a level, which is Otsu's by default"),
     "local-threshold": ("binary:LocalThreshold", "White where a pixel stands out from those around it"),
+    "fuzzy-c-means": ("clustering:FuzzyCMeans", "Each pixel's cluster, or its memberships of them all"),
+    "fit-clusters": ("clustering:FitClusters", "The centres of fuzzy c-means over all the images together"),
     "fill-holes": ("binary:FillHoles", "A mask with its holes closed"),
     "thin": ("binary:Thin", "White shapes thinned to lines one pixel wide"),
     "find-objects": ("objects:FindObjects", "A label image, in which each object has a number"),

@@ -47,7 +47,7 @@ _SUMMARY = """\
 
 
 class Segment(sfumato.DenseTask):
-    """The data is images/ beside masks/, paired by stem."""
+    """The data is images/ beside masks/ or strokes/, paired by stem."""
 
     default_model = "mobilenet-unet"
     measures = ("iou", "mean_iou", "dice", "image_iou", "image_iou_deviation")
@@ -65,7 +65,7 @@ class Segment(sfumato.DenseTask):
         return ClassMap.stored(self.labels, self.facts, "the model")
 
     def scan(self, path: Path) -> Dataset:
-        return sfumato.scan_pairs(path, annotators=False)
+        return sfumato.scan_pairs(path, annotators=False, strokes=True)
 
     def read_truth(self, truth: Any, shape: tuple[int, ...] | None, options: LoadOptions) -> Any:
         return mask_of(truth, shape, options)
@@ -75,7 +75,7 @@ class Segment(sfumato.DenseTask):
         try:
             if not found.files:
                 raise InputError("there is no image with a mask to train on")
-            class_map = find_class_map(found, NamedClasses.parse(self.classes))
+            class_map = find_class_map(found, NamedClasses.parse(self.classes), dataset.strokes)
             if all(class_map[value] in (0, VOID) for value in found.values) and not class_map.soft:
                 raise InputError(f"every mask is blank, so there is nothing to learn: they hold {found}")
         except InputError:
@@ -86,7 +86,10 @@ class Segment(sfumato.DenseTask):
     def survey_again(self, dataset: Dataset) -> dict[str, Any]:
         found = survey_truth(dataset)
         refuse(found.unreadable)
-        class_map = class_map_for_model(found, self.class_map, NamedClasses.parse(self.classes))
+        named = NamedClasses.parse(self.classes)
+        if dataset.strokes:
+            named = named.around_strokes(found)
+        class_map = class_map_for_model(found, self.class_map, named)
         return {"labels": class_map.labels, **class_map.provenance}
 
     def account(self) -> str:

@@ -197,7 +197,7 @@ def _rules(sentences: Any) -> tuple[Rule, ...]:
 
 
 def read_binding(definition: Any) -> Binding:
-    keys = _keys(definition, "detector", ("features", "adapt", "smoothing", "gives"))
+    keys = _keys(definition, "detector", ("features", "adapt", "smoothing", "gives", "masks"))
     features = tuple(_word(feature, "a feature") for feature in _list(keys.get("features", []), "features"))
     if not 0 <= (smoothing := _number(keys.get("smoothing", 0), "smoothing")) <= MAX_SMOOTHING:
         raise DefinitionError(
@@ -206,7 +206,8 @@ def read_binding(definition: Any) -> Binding:
     gives: Any = _word(keys["gives"], "gives") if "gives" in keys else None
     if gives not in (None, *get_args(Gives)):
         raise DefinitionError(f"gives must be one of {', '.join(get_args(Gives))}", line_of(keys["gives"]))
-    return Binding(features, _flag(keys.get("adapt", False), "adapt"), smoothing, gives)
+    masks = _text(keys["masks"], "masks") if "masks" in keys else None
+    return Binding(features, _flag(keys.get("adapt", False), "adapt"), smoothing, gives, masks)
 
 
 def _mapping(value: Any, what: str) -> Mapping[str, Any]:
@@ -285,9 +286,14 @@ def write(system: FuzzySystem) -> str:
         "inputs": {variable.name: _variable_definition(variable) for variable in system.inputs},
         "outputs": {variable.name: _variable_definition(variable) for variable in system.outputs},
         **(blocks[0] if len(blocks) == 1 and not system.blocks[0].name else {"blocks": blocks}),
-        "detector": binding and _present(asdict(binding) | {"smoothing": binding.smoothing or None}),
+        "detector": binding and _binding_definition(binding),
     }
     return yaml.dump(_present(definition), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+def _binding_definition(binding: Binding) -> dict[str, Any]:
+    keys = asdict(binding) | {"features": binding.features or None, "smoothing": binding.smoothing or None}
+    return _present(keys)
 
 
 def _variable_definition(variable: Variable) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sfumato.contracts.dense_model import DenseModel
 from sfumato.contracts.detector import Detector
+from sfumato.contracts.rule_model import RuleModel
 from sfumato.contracts.step import ImageStep, RowStep, Writer
 from sfumato.errors import PluginError
 from sfumato.kit.checks import (
@@ -43,6 +44,8 @@ def _of_loaded(subject: Subject) -> list[Check]:
         return [declarations.parameters, *optimizers.CHECKS]
     if kind == "task":
         return [declarations.parameters, *tasks.CHECKS]
+    if issubclass(plugin, RuleModel):
+        return [declarations.parameters]
     if kind == "model":
         checks = [declarations.parameters, *models.CHECKS]
         return [*checks, models.tiling] if issubclass(plugin, DenseModel) else checks
