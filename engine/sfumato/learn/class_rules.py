@@ -5,7 +5,7 @@ class with its weight. Rules are added one at a time by a beam search, and after
 are refined together for the likelihood of the votes. Only at the end do the cuts get names.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from sfumato.fuzzy.expressions import Call
 from sfumato.fuzzy.parts import WORDS, Input, Output, RuleBlock, Term
 from sfumato.fuzzy.rules import ANY, And, Is, Rule
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.learn.words import LEVELS, rounded
+from sfumato.learn.words import LEVELS, range_of, rounded
 from sfumato.progress import progress_bar
 
 Array = NDArray[np.float64]
@@ -96,7 +96,7 @@ def learn_class_rules(
         for done, votes in enumerate(search.steps(max_rules), 1):  # noqa: B007  The last are the best.
             show(min(done, 2 * max_rules))
         votes = _Rows(table, places, shares, _FINAL_ROWS, rng).refined(votes, steps=60)
-    return _in_words(votes, table, names, classes, output)
+    return _in_words(_merged(votes), table, names, classes, output)
 
 
 class _Rows:
@@ -389,13 +389,21 @@ def _outline(vote: Vote) -> tuple[Any, ...]:
     return vote.label, *sorted((side.cut.column, side.above) for side in vote.sides)
 
 
+def _merged(votes: Sequence[Vote]) -> list[Vote]:
+    """Pruning can leave a rule twice. One with both weights decides alike, as do all weights scaled to 1."""
+    weights: dict[tuple[tuple[Side, ...], int], float] = defaultdict(float)
+    for sides, label, weight in votes:
+        weights[tuple(sorted(sides)), label] += weight
+    return [Vote(*rule, weight / max(weights.values())) for rule, weight in weights.items()]
+
+
 def _in_words(
     votes: Sequence[Vote], values: Array, names: Sequence[str], classes: Sequence[str], output: str
 ) -> FuzzySystem:
     cuts, inputs, statements = _cuts_of(votes), [], dict[Side, Is]()
     for column in sorted({cut.column for cut in cuts}) or [0]:
         terms, meanings = _partition(names[column], [cut for cut in cuts if cut.column == column])
-        inputs.append(Input(names[column], _range_of(values[:, column]), terms))
+        inputs.append(Input(names[column], range_of(values[:, column]), terms))
         statements |= meanings
     rules = []
     for vote in sorted(votes, key=lambda vote: (not vote.sides, vote.label, -vote.weight)):
@@ -413,10 +421,6 @@ def _in_words(
         (Output(output, (-np.inf, np.inf), words, defuzzifier=WORDS, aggregation="sum"),),
         (RuleBlock(tuple(rules), conjunction="product"),),
     )
-
-
-def _range_of(values: Array) -> tuple[float, float]:
-    return float(values.min()), float(values.max())
 
 
 def _partition(name: str, cuts: Sequence[Cut]) -> tuple[tuple[Term, ...], dict[Side, Is]]:

@@ -21,7 +21,7 @@ from sfumato.fuzzy.parts import Input, Output, RuleBlock, Term
 from sfumato.fuzzy.rules import ANY, And, Is, Rule
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.learn.c_means import FuzzyCMeans
-from sfumato.learn.words import ordered_names, rounded
+from sfumato.learn.words import ordered_names, range_of, rounded
 from sfumato.progress import progress_bar
 
 Array = NDArray[np.float64]
@@ -42,6 +42,8 @@ _MOST_RIDGE = 1e-5
 _STRETCHES = (0.7, 1.6)
 # Shared terms are easier to read, so rules get their own only if that leaves this share of the error.
 _WORTH_OWN_TERMS = 0.85
+_GENTLE = -2.0
+"""The steepness at which a grid starts. Long tails carry over best to rows unlike those seen."""
 _MEAN = "weighted_average"
 _MARGIN = 0.1
 """How far beyond the rows the terms are trusted, as a share of their range."""
@@ -56,6 +58,8 @@ class _Layout:
     """Each term's place among ``inputs``."""
     centres: Array
     widths: Array
+    steepnesses: Array
+    """At 0 a term's slope is 2."""
     uses: Array
     """``[terms, rules]``, 1 or 0."""
 
@@ -64,16 +68,19 @@ class _Layout:
         return 3 * len(self.owners) + len(self.uses.T) * (len(self.inputs) + 1)
 
     def terms(self, point: Array) -> tuple[Array, Array, Array]:
-        """Centres, widths and slopes. A slope starts at 2, and stays between 1 and 5."""
+        """Centres, widths and slopes. A slope stays between 1 and 5."""
         shifts, stretches, steepenings = point.reshape(3, -1)
-        slopes = 1 + 4 / (1 + 3 * np.exp(-steepenings))
+        slopes = 1 + 4 / (1 + 3 * np.exp(-self.steepnesses - steepenings))
         return self.centres + shifts * self.widths, self.widths * np.exp(stretches), slopes
 
     def unshared(self, point: Array) -> "_Layout":
         """Each rule gets its own copies of its terms, where they now stand."""
         (terms, rules), (centres, widths, _) = np.nonzero(self.uses), self.terms(point)
         uses = np.eye(self.uses.shape[1])[rules]
-        return _Layout(self.inputs, self.owners[terms], centres[terms], widths[terms], uses)
+        steepnesses = self.steepnesses + point.reshape(3, -1)[2]
+        return _Layout(
+            self.inputs, self.owners[terms], centres[terms], widths[terms], steepnesses[terms], uses
+        )
 
 
 class _Ridge(NamedTuple):
@@ -173,9 +180,9 @@ def learn_sugeno_rules(
     if not varying or np.ptp(targets) == 0:
         always = Rule(Is(names[0], ANY), (Is(output, "rule_1"),))
         level = Output(
-            output, _range_of(targets), (Term("rule_1", float(targets.mean())),), False, None, _MEAN
+            output, range_of(targets), (Term("rule_1", float(targets.mean())),), False, None, _MEAN
         )
-        return FuzzySystem((Input(names[0], _range_of(values[:, 0]), ()),), (level,), (RuleBlock((always,)),))
+        return FuzzySystem((Input(names[0], range_of(values[:, 0]), ()),), (level,), (RuleBlock((always,)),))
     values, names = values[:, varying], [names[column] for column in varying]
     rows = np.random.default_rng(seed).permutation(len(values))[:_CONCLUSION_ROWS]
     scaled = (values[rows] - values.mean(axis=0)) / values.std(axis=0)
@@ -204,12 +211,12 @@ def learn_sugeno_rules(
     )
     # The default serves where every strength is too small for a float.
     default = rounded([targets.mean()], precision)[0]
-    result = Output(output, _range_of(targets), tuple(terms), defuzzifier=_MEAN, default=default)
+    result = Output(output, range_of(targets), tuple(terms), defuzzifier=_MEAN, default=default)
+    if fit:  # A rule's plane can be steep, and so be far off where no rows were.
+        low, high = result.range
+        widened = np.array([low, high]) + np.array([-1, 1]) * (high - low) / 2
+        result = replace(result, range=range_of(widened), clamp=True)
     return FuzzySystem(tuple(inputs), (result,), (RuleBlock(tuple(rules), conjunction="product"),))
-
-
-def _range_of(values: Array) -> tuple[float, float]:
-    return float(values.min()), float(values.max())
 
 
 def _best_fit(
@@ -274,7 +281,9 @@ def _grid(values: Array, inputs: NDArray[np.intp], max_rules: int) -> _Layout:
     centres, widths = [], []
     for column, count in zip(values[:, inputs].T, counts, strict=True):
         # Halfway between even steps and even shares of the rows.
-        places = (np.linspace(*_range_of(column), count) + np.quantile(column, np.linspace(0, 1, count))) / 2
+        places = (
+            np.linspace(column.min(), column.max(), count) + np.quantile(column, np.linspace(0, 1, count))
+        ) / 2
         centres.append(places)
         widths.append(np.gradient(places) / 2)
     combinations = np.indices(counts).reshape(len(counts), -1)
@@ -283,7 +292,12 @@ def _grid(values: Array, inputs: NDArray[np.intp], max_rules: int) -> _Layout:
     ]
     owners = np.repeat(np.arange(len(counts)), counts)
     return _Layout(
-        inputs, owners, np.concatenate(centres), np.concatenate(widths), np.array(uses, np.float64)
+        inputs,
+        owners,
+        np.concatenate(centres),
+        np.concatenate(widths),
+        np.full(len(owners), _GENTLE),
+        np.array(uses, np.float64),
     )
 
 
@@ -294,13 +308,18 @@ def _clusters(values: Array, inputs: NDArray[np.intp], rules: int) -> _Layout:
     centres = clusters.cluster_centers_.T.ravel()
     owners = np.repeat(np.arange(len(inputs)), rules)
     return _Layout(
-        inputs, owners, centres, np.full(len(centres), 1.5), np.tile(np.eye(rules), (len(inputs), 1))
+        inputs,
+        owners,
+        centres,
+        np.full(len(centres), 1.5),
+        np.zeros(len(owners)),
+        np.tile(np.eye(rules), (len(inputs), 1)),
     )
 
 
 def _premises(fit: _Fit | None, values: Array, names: Sequence[str]) -> tuple[list[Input], list[list[Is]]]:
     """The inputs, with terms in their own units, and each rule's conditions."""
-    inputs = [Input(name, _range_of(column), ()) for name, column in zip(names, values.T, strict=True)]
+    inputs = [Input(name, range_of(column), ()) for name, column in zip(names, values.T, strict=True)]
     if fit is None:
         return inputs, [[Is(names[0], ANY)]]
     layout, (centres, widths, slopes) = fit.layout, fit.layout.terms(fit.point)
@@ -315,7 +334,7 @@ def _premises(fit: _Fit | None, values: Array, names: Sequence[str]) -> tuple[li
             terms.append(Term(name, Call("bell", shape)))
             for rule in np.flatnonzero(layout.uses[term]):
                 conditions[rule].append(Is(names[column], name))
-        low, high = inputs[column].range
+        low, high = values[:, column].min(), values[:, column].max()
         low, high = rounded(
             [low - _MARGIN * (high - low), high + _MARGIN * (high - low)], high - low, digits=3
         )

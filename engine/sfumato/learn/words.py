@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 LEVELS = ("", "very_", "extremely_")
 """What stands before "low" and "high", from the middle outwards."""
 
@@ -20,3 +23,11 @@ def rounded(values: Iterable[float], size: float, digits: int = 2) -> list[float
     """On the one decimal grid that gives ``size`` so many digits, which keeps the values in order."""
     places = digits - 1 - math.floor(math.log10(size))
     return [round(float(value), places) + 0.0 for value in values]
+
+
+def range_of(values: NDArray[np.float64]) -> tuple[float, float]:
+    """From the least to the greatest, to three digits of the distance between them."""
+    low, high = float(values.min()), float(values.max())
+    if low < high:
+        low, high = rounded([low, high], high - low, digits=3)
+    return low, high

@@ -59,6 +59,13 @@ def test_many_grades_on_one_measure_get_ordered_terms():
     assert names == ["very_low", "low", "medium", "high", "very_high"]
 
 
+def test_no_rule_is_given_twice():
+    X, y = datasets.make_blobs(90, centers=[[0, 0], [6, 0], [3, 6]], random_state=0)
+    rules = RuleClassifier().fit(X, y).system_.blocks[0].rules
+    assert len({(rule.condition, rule.conclusions) for rule in rules}) == len(rules)
+    assert max(rule.weight for rule in rules) == 1
+
+
 def test_a_rare_class_is_found(rng):
     X, y = rng.normal(size=(2000, 3)), np.arange(2000) % 100 == 0
     X[y, 1] += 4
