@@ -1,5 +1,6 @@
 """Rules learned from tables: errors beside anfis-toolbox, a tree and a linear model, and times."""
 
+import os
 import time
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import sfumato
-from benchmarks.measuring import print_table
+from benchmarks.measuring import data_folder, print_table
 from series import mackey_glass
 from sfumato.learn import RuleClassifier, RuleRegressor
 
@@ -45,6 +46,22 @@ def regression():
     print_table(["Set", "Model", "Test RMSE", "R2", "Seconds"], rows)
 
 
+def measured_nuclei():
+    """Whether each object that was found is one true nucleus, at an IoU over 0.5, from its measures."""
+    measures = "area perimeter axis_major_length axis_minor_length eccentricity intensity_mean intensity_std"
+    rows, is_true = [], []
+    for path in sorted((data_folder() / "nuclei" / "images").iterdir()):
+        image, truth = sfumato.read_image(path), sfumato.read_image(path.parents[1] / "labels" / path.name)
+        found = sfumato.find_objects(image)
+        shared = np.zeros((int(found.max()) + 1, int(truth.max()) + 1))
+        np.add.at(shared, (np.asarray(found), np.asarray(truth)), 1)
+        unions = shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared
+        for row in sfumato.measure_objects(found, image):
+            rows.append([row[name] for name in measures.split()])
+            is_true.append((shared > unions / 2)[row["label"], 1:].any())
+    return np.array(rows), np.array(is_true)
+
+
 def classification():
     names = "iris", "wine", "breast_cancer", "digits"
     sets = {name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in names}
@@ -52,6 +69,8 @@ def classification():
         2000, 12, n_informative=5, n_classes=3, weights=[0.9, 0.08], flip_y=0, random_state=0
     )
     sets["two moons"] = datasets.make_moons(500, noise=0.2, random_state=0)
+    if "SFUMATO_DATA" in os.environ:
+        sets["nuclei, rightly found or not"] = measured_nuclei()
     folds, rows = StratifiedKFold(5, shuffle=True, random_state=0), []
     for name, (X, y) in sets.items():
         limit = max(10, 2 * len(set(y)))
