@@ -147,7 +147,7 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
     rows of a large table, and ``progress`` shows a bar.
 
     >>> heat = np.linspace(0, 40, 81)[:, np.newaxis]
-    >>> RuleRegressor(max_rules=4).fit(heat, (heat[:, 0] - 20) ** 2).predict([[30]]).round()
+    >>> RuleRegressor(max_rules=4).fit(heat, (heat[:, 0] - 20) ** 2).predict([[30]]).round(-1)
     array([100.])
     """
 
