@@ -167,6 +167,13 @@ class RowStep(Step):
         """
         raise PluginError(f"{type(self).__name__} must define row(self, image)")
 
+    def row_batch(self, images: list[Image], **extras: Any) -> "Sequence[Row | list[Row] | Table]":
+        """Optionally, ``row`` of each of several images, for a step of one input that gains by batches.
+
+        It takes ``threads`` if ``row`` does. If it raises, the images are tried one at a time.
+        """
+        raise NotImplementedError
+
     def row_in_bands(self, *images: Any) -> "Row | list[Row] | Table | None":
         """The same for large images, which come as ``images.Banded``; or None to be given them whole."""
         return None

@@ -2,14 +2,15 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Protocol, TypeVar
 
 from sfumato.execution.accounts import Accounts
 from sfumato.execution.pictures import Workplace
-from sfumato.execution.sinks import Answer, Request, fulfil
+from sfumato.execution.sinks import Answer, Request, fulfil, takes_batches
 from sfumato.execution.whole import Call, Reply, perform
+from sfumato.images.limits import BATCH_IMAGES
 from sfumato.ownership import Recorder
 
 T = TypeVar("T")
@@ -36,11 +37,11 @@ class Threads:
     ) -> None:
         recorders: dict[int, Recorder] = defaultdict(Recorder)
 
-        def work(requests: list[Request], place: Workplace) -> Fulfilled:
-            return fulfil([requests], place, recorders[threading.get_ident()])
+        def work(group: list[list[Request]], place: Workplace) -> Fulfilled:
+            return fulfil(group, place, recorders[threading.get_ident()])
 
         try:
-            _share(work, images, workplace, take)
+            _share(work, _grouped(images, workplace.threads), workplace, take)
         finally:
             for recorder in recorders.values():
                 recorder.close()
@@ -52,6 +53,19 @@ class Threads:
         for call in calls:
             if call.stage.component.exclusive:
                 take([perform(call, workplace)])
+
+
+def _grouped(images: Iterable[list[Request]], threads: int) -> Iterator[list[list[Request]]]:
+    """One image to a job, unless a step takes batches. Those grow slowly, so that threads end together."""
+    group = []
+    for count, requests in enumerate(images):
+        group.append(requests)
+        size = min(count // (4 * threads), BATCH_IMAGES) if any(map(takes_batches, requests)) else 1
+        if len(group) >= size:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def _share(

@@ -30,8 +30,10 @@ from sfumato.execution.source import naming
 from sfumato.execution.stage import Stage
 from sfumato.execution.tiling import Tiling
 from sfumato.files import replacing
+from sfumato.images.arrays import Image
 from sfumato.images.finding import ImageFile
 from sfumato.images.formats import version_of
+from sfumato.images.limits import BATCH_BYTES
 from sfumato.images.naming import pages_by_file
 from sfumato.images.writing import NeedsTiffError
 from sfumato.ownership import Origin, Recorder, SummedFile, claim
@@ -91,24 +93,74 @@ def fulfil(
     images: Sequence[Sequence[Request]], workplace: Workplace, recorder: Recorder
 ) -> tuple[list[Answer], Accounts]:
     answers, accounts = [], Accounts()
+    batch = _Batch(workplace.threads, answers, accounts)
     for requests in images:
         evaluation = Evaluation((picture for request in requests for picture in request.pictures), workplace)
         tiling = Tiling(evaluation)
         for request in requests:
             try:
-                answers.append(
-                    _row(request, evaluation, tiling)
-                    if request.target is None
-                    else _fitting_file(request, evaluation, tiling, recorder)
-                )
+                if request.target is not None:
+                    answers.append(_fitting_file(request, evaluation, tiling, recorder))
+                elif takes_batches(request) and not tiling.is_large(request.pictures[0]):
+                    batch.add(request, evaluation.shared(request.pictures[0]))
+                else:
+                    answers.append(_row(request, evaluation, tiling))
             except Exception as error:  # A step is anyone's code.
                 if _is_read_only(error, request.target):
                     raise  # It is no fault of this image, and the others would fail alike.
-                files = [picture.file for picture in request.pictures]
-                accounts.fail(PictureError.of(error, request.stage.label, files[0], files))
+                _fail(request, error, accounts)
             evaluation.release(request.pictures)
         accounts.add(evaluation.accounts)
+    batch.finish()
     return answers, accounts
+
+
+def _fail(request: Request, error: Exception, accounts: Accounts) -> None:
+    files = [picture.file for picture in request.pictures]
+    accounts.fail(PictureError.of(error, request.stage.label, files[0], files))
+
+
+def takes_batches(request: Request) -> bool:
+    if request.target is not None or len(request.pictures) > 1 or "name" in request.stage.signature.extras:
+        return False
+    return type(request.stage.component).row_batch is not RowStep.row_batch
+
+
+class _Batch:
+    """Images that wait to go through their steps together."""
+
+    def __init__(self, threads: int, answers: list[Answer], accounts: Accounts) -> None:
+        self._threads, self._answers, self._accounts = threads, answers, accounts
+        self._waiting: dict[int, list[tuple[Request, Image]]] = {}
+        self._bytes = 0
+
+    def add(self, request: Request, image: Image) -> None:
+        self._waiting.setdefault(request.sink, []).append((request, image))
+        self._bytes += image.nbytes
+        if self._bytes > BATCH_BYTES:
+            self.finish()
+
+    def finish(self) -> None:
+        for members in self._waiting.values():
+            self._answer(members)
+        self._waiting, self._bytes = {}, 0
+
+    def _answer(self, members: list[tuple[Request, Image]]) -> None:
+        requests, images = zip(*members, strict=True)
+        stage, start = requests[0].stage, time.perf_counter()
+        step, extras = stage.component, stage.extras(threads=self._threads)
+        try:
+            found = step.row_batch(list(images), **extras)
+            values = [(one, stored_rows(step, rows)) for one, rows in zip(requests, found, strict=True)]
+        except Exception as error:  # Alone, only the image that is the cause fails.
+            if len(members) == 1:
+                _fail(requests[0], error, self._accounts)
+            else:
+                for member in members:
+                    self._answer([member])
+        else:
+            self._answers += [Answer(one.sink, one.position, one.key, value) for one, value in values]
+            self._accounts.count(stage.label, time.perf_counter() - start, len(members))
 
 
 def _is_read_only(error: Exception, target: str | None) -> bool:

@@ -1,7 +1,9 @@
-"""The limit on the size of an image file, checked on its header before any pixel is decoded."""
+"""How many pixels are taken at once. A file's size is checked on its header, before any is decoded."""
 
 from sfumato.errors import InputError
 
+BATCH_IMAGES, BATCH_BYTES = 32, 12_000_000
+"""The most that go through a model together."""
 DEFAULT_MAX_PIXELS = 500_000_000
 """The largest photographs have 200 million pixels from a phone, and 400 million by pixel shift."""
 

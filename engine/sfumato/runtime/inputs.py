@@ -21,12 +21,10 @@ from sfumato.images.channels import (
 from sfumato.images.convert import to_uint8
 from sfumato.images.facts import facts_of, stored_numbers
 from sfumato.images.levels import UNIT, levels_of
+from sfumato.images.limits import BATCH_BYTES, BATCH_IMAGES
 from sfumato.images.no_data import filled, missing_pixels
 from sfumato.images.reading import read_image
 from sfumato.runtime.format import Rgb
-
-_BATCH_IMAGES = 32
-_BATCH_BYTES = 12_000_000
 
 
 class InputForm(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -133,7 +131,7 @@ def _windows(images: Iterable[NDArray[Any]]) -> Iterator[list[NDArray[Any]]]:
     for image in images:
         window.append(image.copy())  # a camera's generator may reuse its buffer
         size += image.nbytes
-        if len(window) == _BATCH_IMAGES or size > _BATCH_BYTES:
+        if len(window) == BATCH_IMAGES or size > BATCH_BYTES:
             yield window
             window, size = [], 0
     yield window

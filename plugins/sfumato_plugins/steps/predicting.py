@@ -50,6 +50,10 @@ class Predict(WithPredictor, RowStep):
     def row(self, image: Image, *, threads: int = 1) -> dict[str, Any]:
         return dict(self.predictor(threads).answer(image))
 
+    def row_batch(self, images: list[Image], *, threads: int = 1) -> list[dict[str, Any]]:
+        predictor = self.predictor(threads)
+        return [dict(predictor.task_plugin.answer(output)) for output in predictor.outputs(images)]
+
 
 class PredictImage(WithPredictor, ImageStep):
     """A large image runs in tiles, which give the whole image's result."""
