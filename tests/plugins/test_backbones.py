@@ -64,6 +64,16 @@ def test_vgg16():
     np.testing.assert_allclose(values[[3730, 68, 3325, 3698]], [5.4566, 5.3532, 5.2881, 5.2871], atol=1e-3)
 
 
+def test_dinov2_as_transformers_5_computes_it():
+    downloaded("facebook/dinov2-small")
+    sfumato.training.load_tensorflow()
+    layers = sfumato.default_engine().create("model", "dinov2-small").features((84, 84, 3))
+    (values,) = np.asarray(layers(picture(84, 84)))
+    assert np.abs(values).mean() == pytest.approx(1.90315, abs=1e-4)
+    expected = [1.5005, -4.6225, 2.5449, 1.3692, 1.2875, 0.2226]
+    np.testing.assert_allclose(values[[0, 100, 383, 384, 500, 767]], expected, atol=1e-3)
+
+
 def test_without_a_download_the_error_names_the_model_that_needs_none(monkeypatch):
     def offline(*_, **__):
         raise ConnectionError

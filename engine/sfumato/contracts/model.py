@@ -42,6 +42,8 @@ class Model(Component):
         "smoothing": 0,
         "balance": False,
         "keep": "last",
+        "solve": "no",
+        "calibrate": False,
     }
     """The defaults under ``recipe=paper``."""
 
@@ -77,6 +79,14 @@ class Model(Component):
     keep: Annotated[
         Literal["best", "last"], about("Which epoch's weights are kept; best is judged on validation.")
     ] = "best"
+    solve: Annotated[
+        Literal["no", "first", "only", "auto"],
+        about("Solve a classifier's last layer: before the epochs, in their place, or as the data suits."),
+    ] = "no"
+    views: Annotated[
+        int, about("To solve it, about this many changed copies of the images in all.", ge=1)
+    ] = 1400
+    calibrate: Annotated[bool, about("Scale a classifier's probabilities to the validation images.")] = True
     precision: Annotated[
         Literal["auto", "float32"], about("auto trains in bfloat16 on a CPU that has the instructions.")
     ] = "auto"

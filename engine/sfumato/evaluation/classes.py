@@ -11,6 +11,7 @@ from sfumato.errors import InputError
 from sfumato.tables import Result, Table
 
 _MOST_NAMED = 20  # more classes than this do not fit a plot's labels
+_SURENESS = (0.0, 0.5, 0.7, 0.9, 0.99)
 
 
 class Roc(NamedTuple):
@@ -41,7 +42,8 @@ def score_classes(
     0.5
 
     The values are images, accuracy and, as means over the true classes, balanced_accuracy (recall), f1 and
-    auc (one against the rest). The tables are "classes" and "confusion".
+    auc (one against the rest). The tables are "classes" and "confusion". Probabilities add the value
+    calibration_error and the table "sureness", which says what is left if unsure answers are set aside.
     """
     if len(truth) != len(predicted) or not len(truth):
         raise InputError(f"there are {len(truth)} true classes for {len(predicted)} predictions")
@@ -79,7 +81,25 @@ def score_classes(
     plots: dict[str, Any] = {"confusion matrix": partial(_draw_confusion, names, pairs, counts)}
     if curves:
         plots["one-vs-rest ROC"] = partial(_draw_roc, curves)
-    return Result(values=values, tables={"classes": classes, "confusion": confusion}, plots=plots)
+    tables = {"classes": classes, "confusion": confusion}
+    if len(labels) and probabilities is not None:
+        shares = np.asarray(probabilities)
+        sureness, right = shares.max(axis=1), np.array(labels, object)[shares.argmax(axis=1)] == names[true]
+        values["calibration_error"] = calibration_error(sureness, right)
+        tables["sureness"] = Table(_answered(least, sureness, right) for least in _SURENESS)
+    return Result(values=values, tables=tables, plots=plots)
+
+
+def calibration_error(sureness: NDArray[Any], right: NDArray[np.bool_]) -> float:
+    """How far the answers' probabilities are from how often they are right, on average over ten bins."""
+    bins = np.clip(np.nan_to_num(sureness) * 10, 0, 9).astype(np.intp)
+    return float(np.abs(np.bincount(bins, sureness - right)).sum() / len(right))
+
+
+def _answered(least: float, sureness: NDArray[Any], right: NDArray[np.bool_]) -> dict[str, Any]:
+    sure = sureness >= least
+    accuracy = float(right[sure].mean()) if sure.any() else None
+    return {"least_probability": least, "answered": float(sure.mean()), "accuracy": accuracy}
 
 
 def brier_score(probabilities: NDArray[np.float32], classes: NDArray[np.int64]) -> float:

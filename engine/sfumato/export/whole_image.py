@@ -1,8 +1,10 @@
 """A file with one answer for each image, as its two parts: the preprocessing, and the network."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sfumato.extras import require
 from sfumato.runtime.graph import OnnxGraph
@@ -14,11 +16,23 @@ if TYPE_CHECKING:
 NETWORK_INPUT = "network_input"
 
 
+def with_constants(network: "onnx.ModelProto", large: Sequence[NDArray[Any]]) -> "onnx.ModelProto":
+    """Changes the network, so that it holds the weights that were its further inputs."""
+    from onnx import numpy_helper
+
+    names = [given.name for given in network.graph.input[1:]]
+    network.graph.initializer.extend(map(numpy_helper.from_array, large, names))
+    del network.graph.input[1:]
+    return network
+
+
 class NetworkFile(NamedTuple):
     preprocessing: "onnx.ModelProto"
     """From the file's input to ``NETWORK_INPUT``."""
     network: "onnx.ModelProto"
     output: str
+    large: Sequence[NDArray[Any]] = ()
+    """Weights that ``network`` takes as further inputs."""
 
     @classmethod
     def split(cls, model: "onnx.ModelProto") -> "NetworkFile":
@@ -43,5 +57,7 @@ class NetworkFile(NamedTuple):
         graph.initializers += self.preprocessing.graph.initializer
         graph.described += self.preprocessing.graph.output
         sides = [side.dim_value or None for side in self.network.graph.output[0].type.tensor_type.shape.dim]
-        graph.output(self.output, graph.embed(self.network, NETWORK_INPUT), np.float32, ["N", *sides[1:]])
+        graph.output(
+            self.output, graph.embed(self.network, NETWORK_INPUT, self.large), np.float32, ["N", *sides[1:]]
+        )
         return graph

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from sfumato.extras import require
 from sfumato.images.convert import GREY_WEIGHTS
@@ -41,6 +41,16 @@ class OnnxGraph:
         self.outputs: list[onnx.ValueInfoProto] = []
         self.described: list[onnx.ValueInfoProto] = []
         """Inner tensors whose type and shape the file states."""
+        self.large: dict[str, NDArray[Any]] = {}
+        """Weights that are inputs until the file is written, since every step would copy a constant."""
+
+    @classmethod
+    def of(cls, model: "onnx.ModelProto") -> "OnnxGraph":
+        """The graph of a model of this opset, with every name as it is."""
+        graph, given = cls(), model.graph
+        graph.nodes, graph.initializers = list(given.node), list(given.initializer)
+        graph.inputs, graph.outputs = list(given.input), list(given.output)
+        return graph
 
     def new_name(self, hint: str) -> str:
         return f"sfumato/{hint}_{next(self._numbers)}"
@@ -89,10 +99,12 @@ class OnnxGraph:
         weighted = self.op("Squeeze", column, np.array([3], np.int64))
         return self.op("Floor", self.op("Add", weighted, np.float32(0.5)))
 
-    def embed(self, model: "onnx.ModelProto", tensor: str) -> str:
-        """Run another model, of one input and one output and of this opset, on ``tensor``."""
+    def embed(self, model: "onnx.ModelProto", tensor: str, large: Sequence[NDArray[Any]] = ()) -> str:
+        """Run another model, of one output and of this opset, on ``tensor`` and on any ``large`` weights."""
         inner = self._onnx.compose.add_prefix_graph(model.graph, self.new_name("embedded") + "/")
-        (source,), (result,) = inner.input, inner.output
+        (source, *others), (result,) = inner.input, inner.output
+        self.inputs += others
+        self.large |= zip((other.name for other in others), large, strict=True)
         self.nodes += [self._onnx.helper.make_node("Identity", [tensor], [source.name]), *inner.node]
         self.initializers += inner.initializer
         return str(result.name)

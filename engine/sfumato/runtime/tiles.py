@@ -19,14 +19,18 @@ WHOLE = np.array([[0, 0], [1 << 30, 1 << 30]], np.int64)
 """The first row and column, then those past the last."""
 
 
-def with_window_as_input(path: Path) -> bytes | None:
-    """The model, changed to let a run name its window, or None if it has none."""
-    onnx = require("onnx", "cpu", "Running a segmenter")
-    model = onnx.load(path, "protobuf", load_external_data=False)
+def offer_window(model: Any) -> bool:
+    """Change an ONNX model to let a run name its window. Says whether it has one."""
     if all(constant.name != WINDOW for constant in model.graph.initializer):
-        return None
+        return False
+    onnx = require("onnx", "cpu", "Running a segmenter")
     model.graph.input.append(onnx.helper.make_tensor_value_info(WINDOW, onnx.TensorProto.INT64, WHOLE.shape))
-    return bytes(model.SerializeToString())
+    return True
+
+
+def with_window_as_input(path: Path) -> bytes | None:
+    model = require("onnx", "cpu", "Running a segmenter").load(path, "protobuf", load_external_data=False)
+    return bytes(model.SerializeToString()) if offer_window(model) else None
 
 
 # With its halo, a tile of this side keeps a small network within a gigabyte.

@@ -1,6 +1,6 @@
 """Checking an ONNX graph against its source, and writing it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,6 +16,7 @@ from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 
 TOLERANCE = 1e-3
+_HAS_LENGTH = 2  # protobuf's wire type for bytes and messages
 _ODD_SIZES = [(1, 1), (2, 7), (37, 1), (61, 203), (333, 212)]
 
 
@@ -48,7 +49,7 @@ def verify(
         expected = source(batch)
         where = f"on a {batch.shape[2]}x{batch.shape[1]} image"
         try:
-            found = session.run(None, {INPUT: batch})[0]
+            found = session.run(None, {INPUT: batch, **graph.large})[0]
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise PluginError(f"the ONNX form of {name} fails {where}: {error}") from error
         if found.shape != expected.shape:
@@ -68,8 +69,34 @@ def write(graph: OnnxGraph, description: Description, path: Path) -> None:
     model = graph.to_model("sfumato")
     for key, value in description._replace(provenance=provenance).to_metadata().items():
         model.metadata_props.add(key=key, value=value)
-    with recording(path) as temporary:
-        temporary.write_bytes(model.SerializeToString())
+    with recording(path) as temporary, temporary.open("wb") as file:
+        file.writelines(_serialised(model, graph.large))
+
+
+def _serialised(model: Any, large: Mapping[str, NDArray[Any]]) -> list[Any]:
+    """The parts of a file in which these inputs are constants. Protobuf would copy them three times."""
+    import onnx
+
+    def field(number: int, *parts: Any) -> list[Any]:
+        return [_varint(number << 3 | _HAS_LENGTH) + _varint(sum(map(len, parts))), *parts]
+
+    constants = []
+    for given in [given for given in model.graph.input if given.name in large]:
+        array, kind = large[given.name], given.type.tensor_type.elem_type
+        head = onnx.TensorProto(name=given.name, dims=array.shape, data_type=kind).SerializeToString()
+        content = field(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, array.data.cast("B"))
+        constants += field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, head, *content)
+        model.graph.input.remove(given)
+    if not constants:
+        return [model.SerializeToString()]
+    graph = field(onnx.ModelProto.GRAPH_FIELD_NUMBER, model.graph.SerializeToString(), *constants)
+    model.ClearField("graph")
+    return [model.SerializeToString(), *graph]
+
+
+def _varint(number: int) -> bytes:
+    """Seven bits to a byte, lowest first. The eighth says that more follow."""
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def _without_folders(value: Any) -> Any:

@@ -64,9 +64,12 @@ class Prepared:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def sample(self, count: int) -> "Prepared":
-        """At most ``count`` of them, always the same."""
-        chosen = np.random.default_rng(0).permutation(len(self))[:count]
+    def sample(self, count: int, each_class: bool = False) -> "Prepared":
+        """At most ``count``, always the same. Or an equal part of that, at least two, of ``each_class``."""
+        order = np.random.default_rng(0).permutation(len(self))
+        groups = [order[self.targets[order] == one] for one in np.unique(self.targets)] if each_class else []
+        parts = [group[: max(count // len(groups), 2)] for group in groups]
+        chosen = np.concatenate(parts) if each_class else order[:count]
         return Prepared(self.inputs, self.rows[chosen], self.targets[chosen])
 
     def in_memory(self) -> "Prepared":
@@ -119,12 +122,13 @@ def posed_and_recoloured(model: Model, inputs: Any, poses: Any, colours: Any) ->
 
 
 def random_transforms(
-    rng: np.random.Generator, count: int, size: int, strength: float, flip: bool
+    rng: np.random.Generator, count: int, size: int, strength: float, flip: bool, any_angle: bool = False
 ) -> NDArray[np.float32]:
     """``[count, 8]`` maps from output to input pixels, as ``keras.ops.image.affine_transform`` takes them."""
     turn, zoom, right, down = rng.uniform(-strength, strength, (4, count))
     scale = np.exp(zoom * _ZOOM)
-    cos, sin = scale * np.cos(turn * _TURN), scale * np.sin(turn * _TURN)
+    angle = rng.uniform(-np.pi, np.pi, count) if any_angle else turn * _TURN
+    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     mirror = rng.choice([-1, 1], count) if flip else 1
     centre = (size - 1) / 2
     x_offset = centre * (1 - mirror * cos + sin) + right * _SHIFT * size

@@ -5,28 +5,36 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.datasets.dataset import Dataset
-from sfumato.errors import InputError
-from sfumato.export.precision import check_precision
-from sfumato.export.whole_image import NetworkFile
+from sfumato.errors import InputError, UsageError
+from sfumato.evaluation.classes import calibration_error
+from sfumato.export.whole_image import NetworkFile, with_constants
 from sfumato.images.arrays import Image
 from sfumato.runtime.format import Description
 from sfumato.runtime.inputs import in_batches
 from sfumato.runtime.verified import probes, verify, write
 from sfumato.training.batches import ImageBatches, Prepared
+from sfumato.training.calibration import calibration, class_weights
+from sfumato.training.checkpoints import Checkpoint
 from sfumato.training.fitting import Epoch, FitOptions, as_floats, fit
+from sfumato.training.last_layer import Views, solved, views_of
 from sfumato.training.learner import NetworkLearner
 from sfumato.training.network import Network
 from sfumato.training.preprocessing import Preprocessing
-from sfumato.training.quantizing import Quantization, Quantizer
+from sfumato.training.quantizing import ImageQuantizer, Quantization
 
 _FEWEST_JUDGES = 100
 """Validation images in equal classes, or as many in unequal ones as give an equally steady score."""
+_FEWEST_TO_CALIBRATE = 30
+_FEWEST_TO_FINE_TUNE = 30
+"""Images in the median class."""
+_MOST_SOLVED_FIRST = 1000
 
 
 class ImageLearner(NetworkLearner):
@@ -36,13 +44,8 @@ class ImageLearner(NetworkLearner):
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(self.model.size, self.input_name, self.input_detector)
 
-    def check_output(self, path: Path, quantize: str | None) -> None:
-        if quantize is not None:
-            check_precision(quantize)
-        super().check_output(path, quantize)
-
-    def prepared(self, split: str) -> Prepared:
-        rows = self.dataset.rows(split)
+    def prepared(self, *splits: str) -> Prepared:
+        rows = [row for split in splits for row in self.dataset.rows(split)]
         return Prepared(
             self._inputs, np.array(rows, np.int64), np.array([self._targets[row] for row in rows])
         )
@@ -57,26 +60,90 @@ class ImageLearner(NetworkLearner):
 
     def learn(self, options: FitOptions) -> list[Epoch]:
         self.announce(options)
-        train, validation, test = map(self.prepared, ("train", "validation", "test"))
+        train, validation = map(self.prepared, ("train", "validation"))
+        self._choose_recipe(train, validation, options)
+        self.network = Network(self.model, self.task, self.preprocessing.shape, options.seed)
+        if self.model.solve != "no" and not (self.task.softmax and self.network.last_layer):
+            raise UsageError("solve needs a classifier that ends in a plain Dense layer; set solve=no")
+        if self.model.solve == "only":
+            self._only_solve(train, options)
+            return []
+        if options.output:
+            self._verified_file()  # Some layers have no ONNX form.
+        checkpoint = self.checkpoint(options, self.network, ImageBatches(self.model, train))
+        if self.model.solve == "first":
+            self._solve(self._views(train.sample(_MOST_SOLVED_FIRST, each_class=True), options))
+        return self._fit(options, checkpoint)
+
+    def _choose_recipe(self, train: Prepared, validation: Prepared, options: FitOptions) -> None:
         classes = len(self.task.labels) if self.task.stratified else 1
         strata = validation.targets if self.task.stratified else np.zeros(len(validation))
         if self.model.schedule == "one-cycle" and not can_choose_epoch(strata, classes):
             self.model = self.model.changed(keep="last")  # The schedule ends on settled weights.
-        learning = self.network = Network(self.model, self.task, self.preprocessing.shape, options.seed)
-        if options.output:
-            self._verified_file()  # Some layers have no ONNX form.
-        checkpoint = self.checkpoint(options, self.network, ImageBatches(self.model, train))
+        if self.model.solve != "auto":
+            return
+        if not self.task.softmax:
+            self.model = self.model.changed(solve="no")
+            return
+        usual = median_low(np.bincount(train.targets).tolist())
+        few = usual < _FEWEST_TO_FINE_TUNE and self.model.epochs is None
+        self.model = self.model.changed(solve="only" if few else "first")
+        what = "only the last layer learns" if few else "the last layer is solved, and the rest fine-tuned"
+        self.note(options, f"With {usual:,} images in the median class, {what} (solve={self.model.solve}).")
 
+    def _fit(self, options: FitOptions, checkpoint: Checkpoint | None) -> list[Epoch]:
+        learning, parts = self.network, [self.prepared(split) for split in ("train", "validation", "test")]
         if self.network.features is not None and not self.model.changes_inputs:
             features = self.network.fixed_features(self._inputs, options.progress)
-            train, validation, test = (replace(part, inputs=features) for part in (train, validation, test))
+            parts = [replace(part, inputs=features) for part in parts]
             learning = Network(self.model, self.task, features.shape[1:], options.seed, head_only=True)
+            learning.head.set_weights(self.network.head.get_weights())
+        train, validation, test = parts
         history = fit(learning, ImageBatches(self.model, train, validation), options, checkpoint)
+        if self.model.calibrate and self.task.softmax:
+            self._calibrate(learning, validation, options)
         self.network.head.set_weights(learning.head.get_weights())
-        self._held_out: dict[int, NDArray[np.float32]] = {}
-        for part in (validation, test):
-            self._held_out |= zip(part.rows.tolist(), learning.outputs_of(part), strict=True)
+        self._answer(learning, validation, test)
         return history
+
+    def _views(self, prepared: Prepared, options: FitOptions) -> Views:
+        rng = np.random.default_rng(options.seed)
+        return views_of(prepared, self.model, self.network.last_inputs(), rng, options.progress)
+
+    def _solve(self, views: Views) -> None:
+        kernel, bias, _ = solved(views, self.task.outputs, self.model.balance)
+        self.network.last_layer.set_weights([kernel, bias])
+
+    def _only_solve(self, train: Prepared, options: FitOptions) -> None:
+        """Where an image of each class is all that was drawn for validation, it is too dear to do without."""
+        validation = self.prepared("validation")
+        spare = self._validation_was_drawn and 0 < len(validation) <= self.task.outputs
+        views = self._views(self.prepared("train", "validation") if spare else train, options)
+        self._solve(views.where(views.images < len(train)))
+        self._answer(self.network, validation)
+        if spare:
+            self._solve(views)
+            self.learned_splits.append("validation")
+            self.note(options, "The validation images were scored first, and then learned from as well.")
+        self._answer(self.network, self.prepared("test"))
+
+    def _calibrate(self, network: Network, validation: Prepared, options: FitOptions) -> None:
+        if len(validation) < _FEWEST_TO_CALIBRATE or not network.last_layer:
+            cause = f"{_FEWEST_TO_CALIBRATE} validation images, and a network that ends in a Dense layer"
+            self.note(options, f"The probabilities are not calibrated: that takes {cause}.")
+            return
+        classes, before = validation.targets, np.array(network.outputs_of(validation), np.float64)
+        weights, tiny = class_weights(classes, self.model.balance), np.finfo(np.float32).tiny
+        scale = calibration(np.log(before + tiny), classes, weights, len(classes)).scale
+        network.last_layer.set_weights([scale * weight for weight in network.last_layer.get_weights()])
+        right, after = before.argmax(axis=1) == classes, np.array(network.outputs_of(validation))
+        errors = [calibration_error(shares.max(axis=1), right) for shares in (before, after)]
+        change = "from {:.1%} to {:.1%}".format(*errors)
+        self.note(options, f"Calibrating on the validation images took their calibration error {change}.")
+
+    def _answer(self, network: Network, *parts: Prepared) -> None:
+        for part in parts:
+            self._held_out |= zip(part.rows.tolist(), network.outputs_of(part), strict=True)
 
     def outputs(self, images: Iterable[Image]) -> Iterator[NDArray[np.float32]]:
         inputs = (self.preprocessing.of_image(image, self.dataset.levels) for image in images)
@@ -90,12 +157,17 @@ class ImageLearner(NetworkLearner):
         if quantize is None:
             write(file.joined(), description, path)
             return None
-        quantizer = Quantizer(self.task, self.dataset, lambda rows: as_floats(self._inputs[rows]))
-        return quantizer.write(file, quantize, description, path)
+        file = file._replace(network=with_constants(file.network, file.large), large=())
+        quantizer = ImageQuantizer(
+            self.task, self.dataset, description, file, lambda rows: as_floats(self._inputs[rows])
+        )
+        return quantizer.write(quantize, path)
 
     def _read(self, dataset: Dataset) -> Dataset:
         dataset, self._inputs, self._samples = self.preprocessing.read(dataset.with_shared_levels())
         self._targets: dict[int, NDArray[Any]] = {}
+        self._held_out: dict[int, NDArray[np.float32]] = {}
+        self._validation_was_drawn = not dataset.rows("validation")
         return dataset
 
     def _take_target(self, row: int) -> None:
@@ -105,7 +177,8 @@ class ImageLearner(NetworkLearner):
             raise InputError(f"{pair.name}: its truth, {pair.truth}, is not a finite number")
 
     def _verified_file(self) -> NetworkFile:
-        file = NetworkFile(self.preprocessing.to_model(), self.network.to_onnx(), self.task.output)
+        network, large = self.network.to_onnx_apart()
+        file = NetworkFile(self.preprocessing.to_model(), network, self.task.output, large)
         batches = probes(self._samples)
         verify(file.joined(), lambda batch: np.stack(list(self.outputs(batch))), batches, self.model_name)
         return file

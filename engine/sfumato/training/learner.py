@@ -18,6 +18,7 @@ from sfumato.datasets.dataset import Dataset, LoadOptions, refuse
 from sfumato.datasets.splitting import Holdout
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.export.detector import verified_detector_graph
+from sfumato.export.precision import check_precision
 from sfumato.images.arrays import Image
 from sfumato.images.channels import channel_names
 from sfumato.ownership import check_destination
@@ -61,6 +62,9 @@ class Learner(ABC):
 
     def __init__(self, task_name: str, task: Task, model_name: str) -> None:
         self.task_name, self.task, self.model_name = task_name, task, model_name
+        self.notes: list[str] = []
+        """Sentences on what training chose by itself."""
+        self.learned_splits = ["train"]
 
     def prepare(self, data: Any, holdout: Holdout, options: LoadOptions) -> None:
         """Read every image once, and split the data. One error names everything that is wrong with it."""
@@ -99,6 +103,11 @@ class Learner(ABC):
     def announce(self, options: FitOptions, *lines: str) -> None:
         if options.progress:
             print(*filter(None, [self.dataset, self.task.account(), *lines]), sep="\n", file=sys.stderr)
+
+    def note(self, options: FitOptions, sentence: str) -> None:
+        self.notes.append(sentence)
+        if options.progress:
+            print(sentence, file=sys.stderr)
 
     @abstractmethod
     def check_output(self, path: Path, quantize: str | None) -> None:
@@ -151,6 +160,8 @@ class NetworkLearner(Learner):
 
     def check_output(self, path: Path, quantize: str | None) -> None:
         detector = self.input_detector
+        if quantize is not None:
+            check_precision(quantize)
         if path.suffix.lower() != ".onnx":
             raise UsageError(f"{path}: {self.model_name} is a network, so give it a name that ends in .onnx")
         check_destination(path, reads=[self.model.parameters, detector and detector.parameters])

@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 from sfumato.contracts.model import Model
 from sfumato.contracts.task import Task
 from sfumato.errors import PluginError, SfumatoError
+from sfumato.export.whole_image import with_constants
 from sfumato.progress import tracked
 from sfumato.registry.entry import describe_failure
 from sfumato.runtime.graph import OPSET
 from sfumato.training.backend import building, load_tensorflow, quiet, traced
-from sfumato.training.batches import Prepared, Store
+from sfumato.training.batches import Prepared, Store, posed_and_recoloured
 from sfumato.training.fitting import as_floats
 
 if TYPE_CHECKING:
     import onnx
 
-_LARGE = 3_000_000
-_FEATURE_BATCH = 8
+_LARGE, _MANY_WEIGHTS, _LARGE_AMONG_MANY = 3_000_000, 20_000_000, 100_000
+_FEATURE_BATCH = 2
 
 
 class Network:
@@ -85,22 +86,44 @@ class Network:
                 features.append(row)
         return features
 
-    def to_onnx(self) -> "onnx.ModelProto":
-        from onnx import numpy_helper
+    @property
+    def last_layer(self) -> Any:
+        """The plain ``Dense`` layer that gives the logits; None if they come about in another way."""
+        _, keras = load_tensorflow()
+        if not isinstance(self.head, keras.Sequential | keras.Function):
+            return None  # A subclass's order of layers says nothing.
+        last = self.head.layers[-1]
+        is_plain = type(last) is keras.layers.Dense and last.activation is keras.activations.linear
+        return last if is_plain and last.use_bias else None
 
+    def last_inputs(self) -> Callable[..., Any]:
+        """A function from a batch with its poses and colours to what ``last_layer`` receives."""
+        tf, keras = load_tensorflow()
+        below, changes = keras.Model(self.head.inputs[0], self.last_layer.input), ((None, 8), (None, 4, 3))
+
+        def compute(inputs: Any, poses: Any, colours: Any) -> Any:
+            inputs = posed_and_recoloured(self.model, inputs, poses, colours)
+            return below(inputs if self.features is None else self.features(inputs), training=False)
+
+        run = traced(compute, self.signature, *map(tf.TensorSpec, changes))
+        return lambda inputs, *drawn: np.asarray(run(as_floats(inputs), *drawn))
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        return with_constants(*self.to_onnx_apart())
+
+    def to_onnx_apart(self) -> tuple["onnx.ModelProto", list[NDArray[Any]]]:
+        """A model that takes its large weights as further inputs, and those weights."""
         tf, keras = load_tensorflow()
         # The converter copies constants dozens of times, so large ones pass through it as inputs.
-        large = {f"weights_{n}": v for n, v in enumerate(self.keras.weights) if math.prod(v.shape) > _LARGE}
+        least = _LARGE_AMONG_MANY if self.keras.count_params() > _MANY_WEIGHTS else _LARGE
+        large = {f"weights_{n}": v for n, v in enumerate(self.keras.weights) if math.prod(v.shape) > least}
 
         def forward(inputs: Any, *weights: Any) -> Any:
             with keras.StatelessScope(list(zip(large.values(), weights, strict=True))):
                 return self._finished(inputs)
 
         signature = [self.signature, *(tf.TensorSpec(v.shape, v.dtype, name) for name, v in large.items())]
-        model = converted(forward, signature)
-        del model.graph.input[1:]
-        model.graph.initializer.extend(numpy_helper.from_array(v.numpy(), name) for name, v in large.items())
-        return model
+        return converted(forward, signature), [np.asarray(v.value.read_value()) for v in large.values()]
 
     @cached_property
     def _forward(self) -> Any:

@@ -1,5 +1,7 @@
 """Finding the weights of a pretrained network."""
 
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +13,33 @@ from sfumato.extras import require
 _FILE = "model.safetensors"
 
 
-class Weights(dict[str, NDArray[Any]]):
-    """Arrays by name. Asking for one that the file lacks is an error that names the file."""
+class Weights(Mapping[str, NDArray[Any]]):
+    """Arrays by name, read as they are asked for. One that is lacking is an error that names the file."""
 
     def __init__(self, path: Path, repository: str) -> None:
-        safetensors = require("safetensors.numpy", "train", "A pretrained model")
+        self._open = partial(require("safetensors", "train", "A pretrained model").safe_open, path, "numpy")
         self._wrong = f"{path} does not hold the weights of {repository}"
         try:
-            super().__init__(safetensors.load_file(path))
+            with self._open() as file:
+                self._names: list[str] = file.keys()
         except Exception as error:  # safetensors' own error derives from nothing narrower
             raise InputError(f"{self._wrong}: {error}") from error
 
-    def __missing__(self, name: str) -> NDArray[Any]:
-        raise InputError(f"{self._wrong}: it has no {name}")
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self:
+            raise InputError(f"{self._wrong}: it has no {name}")
+        with self._open() as file:
+            array: NDArray[Any] = file.get_tensor(name)
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def pretrained_weights(

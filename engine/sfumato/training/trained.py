@@ -39,7 +39,7 @@ class Trained:
     def __init__(self, learner: Learner, history: list[Epoch], seed: int) -> None:
         self.learner = learner
         self.history = history
-        """The losses and metrics of each epoch. A trainable detector has no epochs."""
+        """The losses and metrics of each epoch. What is solved in closed form has no epochs."""
         self.provenance = learner.provenance(seed)
         self.held_out: dict[str, Result] = {}
         """The task's scores of the "validation" and of the "test" images, where there are any."""
@@ -47,7 +47,8 @@ class Trained:
         """The main ones, by names such as "validation_iou"."""
         self.quantization: Quantization | None = None
         """What the latest quantized export cost."""
-        self.seen = SeenPictures.of(pair.digest for pair in self.dataset.part("train"))
+        learned = (pair for split in learner.learned_splits for pair in self.dataset.part(split))
+        self.seen = SeenPictures.of(pair.digest for pair in learned)
 
     def __getattr__(self, name: str) -> Any:
         split, _, measure = name.partition("_")
@@ -99,6 +100,8 @@ class Trained:
         if self.history:
             summary["epochs"] = len(self.history)
             summary["kept_epoch"] = kept_epoch(self.learner.model, self.task, self.history)
+        if self.learner.notes:
+            summary["notes"] = self.learner.notes
         unscored = {f"{split}_{self.task.measures[0]}": None for split in _HELD_OUT}
         return summary | unscored | self.scores
 
@@ -113,7 +116,7 @@ class Trained:
     def export(self, path: str | os.PathLike[str], quantize: str | None = None) -> Path:
         """Write one file: ONNX, or a trainable detector's .npz.
 
-        ``quantize`` is "int8" or "fp16"; the attribute ``quantization`` then gives the change in the score.
+        ``quantize`` is a precision of ``sfumato.quantize``; ``quantization`` then says what it cost.
         """
         self.learner.check_output(path := Path(path), quantize)
         description = Description(

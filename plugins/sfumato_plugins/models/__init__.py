@@ -11,6 +11,7 @@ def sfumato_models() -> list[sfumato.Plugin]:
         sfumato.Plugin(
             "vgg16", f"{__name__}.pretrained:Vgg16", "Pretrained and fixed, with a new last layer."
         ),
+        sfumato.Plugin("dinov2-small", f"{__name__}.pretrained:DinoV2", "Large and fixed; for few images."),
         sfumato.Plugin("edge-net", f"{__name__}.edge_net:EdgeNet", "A small U-Net that learns boundaries."),
         sfumato.Plugin("template", f"{__name__}.template:Template", "A segmenter with fuzzy layers."),
         sfumato.Plugin(

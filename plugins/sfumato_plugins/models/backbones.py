@@ -12,7 +12,7 @@ Weights = Mapping[str, NDArray[Any]]
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-_EPSILON = 1e-5
+_EPSILON, _TINY = 1e-5, 1e-4
 # The number of blocks in each of MobileNetV2's stages, and the stride of the first.
 _MOBILENET_STAGES = ((1, 1), (2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1))
 _VGG16_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
@@ -42,15 +42,24 @@ class NormalisedConvolution(keras.layers.Layer):  # type: ignore[misc]
         sides = (side and -(-side // self.stride) for side in shape[1:3])
         return (shape[0], *sides, len(self.mean))
 
-    def call(self, inputs: Any) -> Any:
+    def folded(self) -> tuple[Any, Any]:
+        """The kernel and the bias that an exported file holds."""
         scale = self.gain / self.deviation
-        kernel = tf.cast(self.kernel * (scale[:, None] if self.depthwise else scale), inputs.dtype)
+        return self.kernel * (scale[:, None] if self.depthwise else scale), self.offset - self.mean * scale
+
+    def set_folded(self, kernel: NDArray[Any], bias: NDArray[Any]) -> None:
+        scale = np.asarray(self.gain) / self.deviation
+        self.kernel.assign(kernel / (scale[:, None] if self.depthwise else scale))
+        self.offset.assign(bias + self.mean * scale)
+
+    def call(self, inputs: Any) -> Any:
+        kernel, bias = (tf.cast(weight, inputs.dtype) for weight in self.folded())
         padding = "SAME"
         if self.stride > 1:
             inputs, padding = tf.pad(inputs, [(0, 0), (1, 1), (1, 1), (0, 0)]), "VALID"
         convolve = tf.nn.depthwise_conv2d if self.depthwise else tf.nn.conv2d
         outputs = convolve(inputs, kernel, [1, self.stride, self.stride, 1], padding)
-        outputs = tf.nn.bias_add(outputs, tf.cast(self.offset - self.mean * scale, inputs.dtype))
+        outputs = tf.nn.bias_add(outputs, bias)
         return tf.nn.relu6(outputs) if self.rectify else outputs
 
 
@@ -65,7 +74,7 @@ def mobilenet_v2(image: Any, weights: Weights, stride: int = 32, frozen: int = 0
     def layer(inputs: Any, conv: str, norm: str, step: int = 1, rectify: bool = True) -> Any:
         return NormalisedConvolution(weights, conv, norm, step, rectify, trainable=reached > frozen)(inputs)
 
-    features = layer(_standardised(image), "conv_stem", "bn1", 2)
+    features = layer(standardised(image), "conv_stem", "bn1", 2)
     maps: dict[int, Any] = {}
     for stage, (blocks, first_step) in enumerate(_MOBILENET_STAGES):
         reached *= first_step
@@ -87,30 +96,34 @@ def mobilenet_v2(image: Any, weights: Weights, stride: int = 32, frozen: int = 0
 def vgg16(image: Any, weights: Weights) -> Any:
     """The 4,096 features before the last layer of timm's ``vgg16``, fixed, for 224x224 images in 0..1."""
 
-    def loaded(layer: Any, inputs: Any, name: str, kernel: NDArray[Any]) -> Any:
-        outputs = layer(inputs)
-        layer.set_weights([kernel, weights[f"{name}.bias"]])
-        return outputs
-
-    fixed = {"activation": "relu", "trainable": False, "kernel_initializer": "zeros"}
-    features = _standardised(image)
+    fixed = {"activation": "relu", "kernel_initializer": "zeros"}
+    features = standardised(image)
     for stage in _VGG16_STAGES:
         for name in (f"features.{index}" for index in stage):
             kernel = weights[f"{name}.weight"].transpose(2, 3, 1, 0)
-            features = loaded(
-                keras.layers.Conv2D(kernel.shape[3], 3, padding="same", **fixed), features, name, kernel
-            )
+            convolution = keras.layers.Conv2D(kernel.shape[3], 3, padding="same", **fixed)
+            features = loaded(convolution, features, kernel, weights[f"{name}.bias"])
         features = keras.layers.MaxPooling2D()(features)
     features = keras.layers.Flatten()(features)
     for name in ("pre_logits.fc1", "pre_logits.fc2"):
         kernel = weights[f"{name}.weight"].transpose(2, 3, 1, 0).reshape(-1, 4096)
-        features = loaded(keras.layers.Dense(4096, **fixed), features, name, kernel)
+        features = loaded(keras.layers.Dense(4096, **fixed), features, kernel, weights[f"{name}.bias"])
     return features
 
 
-def _standardised(image: Any) -> Any:
-    """One channel is broadcast to three."""
-    return keras.layers.Lambda(
-        lambda x: x * tf.cast(1 / _DEVIATION, x.dtype) - tf.cast(_MEAN / _DEVIATION, x.dtype),
-        output_shape=(*image.shape[1:3], 3),
-    )(image)
+def loaded(layer: Any, inputs: Any, *weights: NDArray[Any]) -> Any:
+    """A new layer's outputs. It is given these weights, and keeps them."""
+    outputs, layer.trainable = layer(inputs), False
+    layer.set_weights(weights)
+    return outputs
+
+
+def standardised(image: Any) -> Any:
+    """One channel is repeated. As a product with three numbers, this is ten times slower in ONNX Runtime."""
+
+    def standardise(pixels: Any) -> Any:
+        rgb = tf.concat([pixels] * (3 // image.shape[-1]), axis=-1)
+        moments = {"mean": _MEAN, "variance": _DEVIATION**2 - _TINY, "epsilon": _TINY}
+        return tf.compat.v1.nn.fused_batch_norm(rgb, [1.0] * 3, [0.0] * 3, is_training=False, **moments)[0]
+
+    return keras.layers.Lambda(standardise, output_shape=(*image.shape[1:3], 3))(image)

@@ -10,7 +10,16 @@ import sfumato
 from sfumato_plugins.models.published import MOBILENET_V2
 
 # Larger steps would wipe out what a backbone knows, and its depthwise layers are slower in bfloat16.
-_FINE_TUNING = {"optimizer": "adam", "learning_rate": 0.0005, "precision": "float32", "epochs": 4}
+_FINE_TUNING = {
+    "learning_rate": 0.001,
+    "weight_decay": 0.5,
+    "precision": "float32",
+    "epochs": 8,
+    "size": 192,
+    "crops": 28,
+    "augment": 1.2,
+}
+_FROZEN = 2
 # Filters by stride.
 _ENCODER = {2: 32, 4: 40, 8: 48, 16: 56}
 _DECODER = {8: 48, 4: 32, 2: 16}
@@ -32,6 +41,9 @@ class EdgeNet(sfumato.DenseModel):
     ensemble: Annotated[
         bool, sfumato.about("In the exported file, also look at the image at half size, mirrored if flip.")
     ] = True
+    robust: Annotated[
+        bool, sfumato.about("Fill in salt and pepper first, and train on noisy crops as well. RGB only.")
+    ] = False
     backbone: Annotated[
         Literal["mobilenet-v2"] | None, sfumato.about("A pretrained encoder in place of the small one.")
     ] = None
@@ -54,7 +66,7 @@ class EdgeNet(sfumato.DenseModel):
 
     @property
     def halo(self) -> int:
-        return (192 if self.backbone else 128) * (2 if self.ensemble else 1)
+        return ((192 if self.backbone else 128) + 32 * self.robust) * (2 if self.ensemble else 1)
 
     def fetch(self) -> None:
         self._pretrained()
@@ -66,16 +78,17 @@ class EdgeNet(sfumato.DenseModel):
         import keras
         from keras import layers
 
-        image = keras.Input(input_shape)
-        if not self.backbone:
-            stages = encoded(image)
-        elif input_shape[2] == 3:
-            from sfumato_plugins.models.backbones import mobilenet_v2
+        from sfumato_plugins.models.backbones import mobilenet_v2
+        from sfumato_plugins.models.noise_layers import FillImpulses, RandomNoise
 
-            stages = mobilenet_v2(image, self._pretrained(), stride=16)
-        else:
-            raise sfumato.UsageError("a backbone takes RGB alone; leave out --detector or backbone")
-        features = decoded(stages[16], stages, _DECODER)
+        if (self.backbone or self.robust) and input_shape[2] != 3:
+            part = "backbone" if self.backbone else "robust"
+            raise sfumato.UsageError(f"{part} takes RGB alone; leave out --detector or {part}")
+        image = keras.Input(input_shape)
+        seen = FillImpulses()(RandomNoise()(image)) if self.robust else image
+        stages = mobilenet_v2(seen, self._pretrained(), 16, _FROZEN) if self.backbone else encoded(seen)
+        # A backbone's own first layers are costly, and leave the finest stage little to do.
+        features = decoded(stages[16], stages, _DECODER, last_size=1 if self.backbone else 3)
         rare = keras.initializers.Constant(-2)
         head = layers.Conv2DTranspose(
             classes, 4, 2, "same", kernel_initializer="zeros", bias_initializer=rare
@@ -98,13 +111,14 @@ class EdgeNet(sfumato.DenseModel):
         )
 
 
-def decoded(features: Any, stages: Mapping[int, Any], widths: Mapping[int, int]) -> Any:
+def decoded(features: Any, stages: Mapping[int, Any], widths: Mapping[int, int], last_size: int = 3) -> Any:
     """For each stride in ``widths``, the features are doubled in size and joined by the encoder's."""
     from keras import layers
 
     for stride, filters in widths.items():
         coarse = layers.UpSampling2D(interpolation="bilinear")(layers.Conv2D(filters, 1)(features))
-        features = rectified(layers.ReLU()(coarse + layers.Conv2D(filters, 1)(stages[stride])), filters)
+        joined = layers.ReLU()(coarse + layers.Conv2D(filters, 1)(stages[stride]))
+        features = rectified(joined, filters, last_size if stride == min(widths) else 3)
     return features
 
 

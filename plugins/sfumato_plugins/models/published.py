@@ -15,4 +15,5 @@ class Published(NamedTuple):
 
 
 MOBILENET_V2 = Published("timm/mobilenetv2_100.ra_in1k", "5afa12513b048c79b9147a5d210e9bdc50035481")
+DINOV2_SMALL = Published("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 VGG16 = Published("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")

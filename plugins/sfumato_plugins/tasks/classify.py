@@ -19,6 +19,10 @@ from sfumato_plugins.tasks.samples import bars
 
 _MISTAKES_SHOWN = 24
 _THUMBNAIL_SIDE = 220
+_NOTE = (
+    "The mean of the classes' recalls is {balanced_accuracy:.1%}. "
+    "On average, probabilities are {calibration_error:.1%} away from how often they are right."
+)
 
 
 class Classify(sfumato.Task):
@@ -117,6 +121,8 @@ class Classify(sfumato.Task):
 
     def describe(self, scores: Result) -> str:
         summary = "  accuracy {accuracy:.4f}  balanced {balanced_accuracy:.4f}  F1 {f1:.4f}"
+        if "calibration_error" in scores.values:
+            summary += "  calibration error {calibration_error:.4f}"
         classes = class_lines(scores.tables["classes"], "images", ("precision", "recall", "f1", "auc"))
         return "\n".join([summary.format(**scores.values), *classes])
 
@@ -130,8 +136,8 @@ class Classify(sfumato.Task):
             with suppress(InputError):  # It has gone since training read it.
                 mistakes.append((caption, sfumato.thumbnail(dataset.image(dataset[row]), _THUMBNAIL_SIDE)))
         return Section(
-            f"The mean of the classes' recalls is {scores.values['balanced_accuracy']:.1%}.",
-            {"classes": scores.tables["classes"]},
+            _NOTE.format(**scores.values),
+            {title: scores.tables[title] for title in ("classes", "sureness")},
             scores.plots,
             "The worst mistakes",
             [mistakes] if mistakes else [],

@@ -20,7 +20,7 @@ class Brightness(sfumato.Detector):
 
 class Linear(sfumato.Model):
     size: int = 12
-    epochs: int = 12
+    epochs: int | None = 12
     learning_rate: float = 0.02
 
     def build(self, input_shape, classes):

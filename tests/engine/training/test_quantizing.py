@@ -12,7 +12,7 @@ from sfumato.training.network import Network
 from surveyed import classifying
 
 
-@pytest.mark.parametrize(("precision", "most"), [("int8", 0.35), ("fp16", 0.55)])
+@pytest.mark.parametrize(("precision", "most"), [("int8", 0.35), ("int8-weights", 0.35), ("fp16", 0.55)])
 def test_a_quantized_copy_is_smaller_and_reports_its_accuracy(compact, bars, cli, tmp_path, precision, most):
     small = tmp_path / "small.onnx"
     report = json.loads(
@@ -30,9 +30,10 @@ def test_a_quantized_copy_is_smaller_and_reports_its_accuracy(compact, bars, cli
     assert copy.provenance["quantization"]["precision"] == precision
     if precision == "int8":
         assert report["bytes"] < 1_000_000
-    else:
+    elif precision == "fp16":
         assert without_cuda_kernel(onnx.load(small)) == without_cuda_kernel(onnx.load(compact.path))
-    assert "not a float32 classifier" in cli("quantize", small, bars, "-o", tmp_path / "again.onnx").stderr
+    again = cli("quantize", small, bars, "-o", tmp_path / "again.onnx", "--precision", precision)
+    assert "not a float32 network" in again.stderr
 
 
 def test_another_folder_is_scored_whole_and_not_called_held_out(compact, draw, tmp_path):
@@ -52,6 +53,20 @@ def test_training_can_write_int8_at_once(bars, engine, tmp_path):
     files = sorted(bars.glob("*/*.png"))
     right = np.equal(sfumato.Predictor(path).predict(files).labels, [file.parent.name for file in files])
     assert right.mean() == trained.quantization.accuracy_after
+
+
+def test_weights_that_are_kept_apart_end_up_in_the_file(bars, engine, tmp_path, monkeypatch):
+    monkeypatch.setattr("sfumato.training.network._LARGE", 1)
+    trained = sfumato.train(
+        bars, "linear", engine=engine, epochs=1, output=tmp_path / "m.onnx", progress=False
+    )
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    files, expected = (
+        sorted(bars.glob("*/1.png")),
+        trained.predict(sorted(bars.glob("*/1.png"))).probabilities,
+    )
+    for path in tmp_path / "m.onnx", trained.export(tmp_path / "half.onnx", "fp16"):
+        np.testing.assert_allclose(sfumato.Predictor(path).predict(files).probabilities, expected, atol=2e-3)
 
 
 def test_mistakes_are_refused_and_the_model_survives(compact, bars, draw, tmp_path):

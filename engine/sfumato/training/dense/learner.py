@@ -42,9 +42,10 @@ from sfumato.training.dense.crops import (
 )
 from sfumato.training.dense.network import DenseNetwork
 from sfumato.training.dense.scale import shrunk_planes, suited
-from sfumato.training.dense.weights import named_weights
+from sfumato.training.dense.weights import named_weights, set_stored_weights, stored_weights
 from sfumato.training.fitting import Epoch, FitOptions, fit
 from sfumato.training.learner import NetworkLearner
+from sfumato.training.quantizing import DenseQuantizer, Quantization, predictor_of
 
 _SAMPLE_SIDE = 256
 
@@ -58,11 +59,6 @@ class DenseLearner(NetworkLearner):
     model: DenseModel
     task: DenseTask
     network: DenseNetwork
-
-    def check_output(self, path: Path, quantize: str | None) -> None:
-        if quantize:
-            raise UsageError(f"{self.model_name} answers at every pixel, and cannot be quantized")
-        super().check_output(path, quantize)
 
     def prepare(self, data: Any, holdout: Holdout, options: LoadOptions) -> None:
         super().prepare(data, holdout, options)
@@ -107,9 +103,16 @@ class DenseLearner(NetworkLearner):
             return Computed(lambda row: predictor.answer(self.dataset.image(self.dataset[row])), rows)
         return Computed(lambda row: predictor.answer(self._planes[row][..., :3]), rows)
 
-    def write(self, path: Path, description: Description, quantize: str | None) -> None:
-        provenance = description.provenance | {"tiling": self.tiling._asdict()}
-        write(self._trained_graph, description._replace(provenance=provenance), path)
+    def write(self, path: Path, description: Description, quantize: str | None) -> Quantization | None:
+        description = self._with_tiling(description)
+        if quantize is None:
+            write(self._trained_graph, description, path)
+            return None
+        model = self._trained_graph.to_model("sfumato")
+        return DenseQuantizer(self.task, self.dataset, description, model).write(quantize, path)
+
+    def _with_tiling(self, description: Description) -> Description:
+        return description._replace(provenance=description.provenance | {"tiling": self.tiling._asdict()})
 
     @property
     def tiling(self) -> Tiling:
@@ -194,7 +197,7 @@ class DenseLearner(NetworkLearner):
     def _start_from(self, source: str) -> None:
         import onnx
 
-        own, weights = self.network.keras.get_weights(), None
+        own, weights = stored_weights(self.network.keras), None
         if Path(source).suffix.lower() == ".onnx":
             weights = named_weights(onnx.load(Predictor(source, "cpu").path), own)
         elif isinstance(detector := self.model.engine.detector(source), NetworkDetector):
@@ -202,9 +205,9 @@ class DenseLearner(NetworkLearner):
         if weights is None:
             raise UsageError(
                 f"start={source} does not hold this model's weights; "
-                "give a file that was trained with the same model and input, and without a backbone"
+                "give a file that was trained with the same model, backbone and input"
             )
-        self.network.keras.set_weights(weights)
+        set_stored_weights(self.network.keras, weights)
 
     def _edges(self, rgb: Rgb, dtype: type) -> list[NDArray[Any]]:
         """The fourth channel, if there is one."""
@@ -246,9 +249,7 @@ class DenseLearner(NetworkLearner):
     @cached_property
     def _predictor(self) -> Predictor:
         description = Description(self.task_name, self.task.labels, self.provenance(0))
-        with tempfile.TemporaryDirectory(prefix="sfumato-") as folder:
-            self.write(path := Path(folder, "network.onnx"), description, None)
-            return Predictor(path, engine=self.task.engine)
+        return predictor_of(self._trained_graph, self._with_tiling(description), self.task.engine)
 
 
 def _form_of(dataset: Dataset) -> InputForm | None:

@@ -13,8 +13,8 @@ from sfumato.errors import PluginError
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.training.backend import load_tensorflow, traced
 from sfumato.training.dense.probabilities import add_probabilities, split_head
-from sfumato.training.dense.scale import enlarged, enlarged_onnx, fix_doublings, shrunk, shrunk_onnx
-from sfumato.training.dense.weights import name_weights, weight_name
+from sfumato.training.dense.scale import enlarged, enlarged_onnx, fix_enlargements, shrunk, shrunk_onnx
+from sfumato.training.dense.weights import name_weights, stored_weights, weight_name
 from sfumato.training.network import building_layers, built, converted, finished
 
 # A network is least sure at the rim of its input, so the rim is put outside the image.
@@ -62,9 +62,8 @@ class DenseNetwork:
         if self.task.softmax:
             trunk, head = split_head(self.model, self.keras)
             model = self._converted(trunk, lambda logits: logits)
-            fix_doublings(model, self._channels, self.model.stride)
             planes = graph.op("Transpose", graph.embed(model, padded), perm=[0, 3, 1, 2])
-            first = len(self.keras.weights) - len(head)
+            first = len(stored_weights(self.keras)) - len(head)
             head = [graph.named_constant(weight_name(n), weight) for n, weight in enumerate(head, first)]
             return add_probabilities(graph, planes, head, self.task.outputs, _MARGIN, self.shrink, inputs)
         maps = graph.embed(self._converted(self.keras, partial(finished, self.task)), padded)
@@ -83,7 +82,8 @@ class DenseNetwork:
 
     def _converted(self, network: Any, finish: Callable[[Any], Any]) -> Any:
         model = converted(partial(self._inferred, network, finish), [self.signature])
-        name_weights(model, network.get_weights())
+        name_weights(model, stored_weights(network))
+        fix_enlargements(model, self._channels, self.model.stride)
         return model
 
     def _padded_onnx(self, graph: OnnxGraph, planes: str, sides: str) -> str:

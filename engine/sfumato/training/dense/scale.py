@@ -93,32 +93,30 @@ def enlarged_onnx(graph: OnnxGraph, maps: str, has_channels: bool, factor: int, 
     return graph.op("Transpose", cut, perm=[0, 2, 3, 1]) if has_channels else graph.op("Squeeze", cut, [1])
 
 
-def fix_doublings(model: Any, channels: int, stride: int) -> None:
-    """If every Resize doubles, say so, not a computed size. ONNX Runtime then keeps its fast layout."""
+def fix_enlargements(model: Any, channels: int, stride: int) -> None:
+    """Where a Resize always enlarges by one factor, say so. ONNX Runtime then keeps its fast layout."""
     import onnx
 
-    fixed = onnx.ModelProto.FromString(model.SerializeToString())
-    resizes = [node for node in fixed.graph.node if node.op_type == "Resize"]
-    if not resizes or any(part.HasField("g") for node in fixed.graph.node for part in node.attribute):
+    graph = model.graph
+    resizes = [node for node in graph.node if node.op_type == "Resize"]
+    if not resizes or any(part.HasField("g") for node in graph.node for part in node.attribute):
         return
-    fixed.graph.initializer.append(onnx.numpy_helper.from_array(np.array([1, 1, 2, 2], np.float32), "twice"))
     # The probe compares sizes, as an untrained network may give only zeros.
     probed = onnx.ModelProto.FromString(model.SerializeToString())
     del probed.graph.output[:]
-    for node in resizes:
-        probed.graph.output.extend(
-            map(onnx.helper.make_empty_tensor_value_info, (node.input[0], node.output[0]))
-        )
-        node.input[:] = [node.input[0], "", "twice"]
-    _drop_unused(fixed.graph)
+    ends = [name for node in resizes for name in (node.input[0], node.output[0])]
+    probed.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, ends))
     with suppress(Exception):  # the export's own check names what does not run
-        session = open_session(probed.SerializeToString())
+        session, factors = open_session(probed.SerializeToString()), []
         for rows, columns in (2, 3), (5, 4):
             image = np.zeros((1, rows * stride, columns * stride, channels), np.float32)
-            shapes = np.array([part.shape for part in session.run(None, {model.graph.input[0].name: image})])
-            if not np.array_equal(shapes[::2] * [1, 1, 2, 2], shapes[1::2]):
-                return
-        model.CopyFrom(fixed)
+            shapes = np.array([part.shape for part in session.run(None, {graph.input[0].name: image})])
+            factors.append(np.float32(shapes[1::2] / shapes[::2]))
+        for node, first, second in zip(resizes, *factors, strict=True):
+            if np.array_equal(first, second) and not np.any(first % 1):
+                graph.initializer.append(onnx.numpy_helper.from_array(first, f"{node.output[0]}/factors"))
+                node.input[:] = [node.input[0], "", graph.initializer[-1].name]
+        _drop_unused(graph)
 
 
 def _drop_unused(graph: Any) -> None:

@@ -14,7 +14,7 @@ from sfumato.runtime import tiles
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.training.dense.crops import CropBatches
 from sfumato.training.dense.probabilities import split_head
-from sfumato.training.dense.scale import fix_doublings, narrowest_width, shrunk_planes
+from sfumato.training.dense.scale import fix_enlargements, narrowest_width, shrunk_planes
 from surveyed import segmenting
 
 LABELS = ["ground", "<b>sea", "tree"]
@@ -41,6 +41,20 @@ def trained(discs, model, dense_engine):
     return sfumato.train(
         discs, "small-segmenter", classes=CLASSES, output=model, engine=dense_engine, shrink=2
     )
+
+
+def test_a_quantized_segmenter_reports_the_score_of_its_own_masks(discs, tmp_path):
+    path, small = tmp_path / "m.onnx", tmp_path / "small.onnx"
+    settings = {"size": 32, "epochs": 1, "crops": 100, "ensemble": False, "shrink": 1}
+    trained = sfumato.train(discs, "compact-unet", classes=CLASSES, output=path, progress=False, **settings)
+    change = sfumato.quantize(path, discs, small, progress=False)
+    assert (change.scored_on, change.images) == ("held-out", 3)
+    assert change.iou_before > 0.5
+    assert change.iou_after == pytest.approx(change.iou_before, abs=0.02)
+    assert small.stat().st_size < 0.45 * path.stat().st_size
+    assert sfumato.evaluate(small, discs / "test").values["iou"] == pytest.approx(trained.test_iou, abs=0.02)
+    assert [given.name for given in onnx.load(small).graph.input] == ["image"]
+    assert tiles.with_window_as_input(small)
 
 
 def test_it_learns_and_its_scores_are_those_of_its_masks(trained, discs, model, cli, tmp_path):
@@ -168,13 +182,15 @@ def test_shrinking_neither_blends_nor_shifts_a_target(factor):
         assert small[..., 3].mean() == small[..., 0].mean() == ramp.mean()
 
 
-@pytest.mark.parametrize(("factor", "operators"), [(2, 2), (3, 4)])
-def test_only_a_doubling_loses_its_computed_size(factor, operators):
+@pytest.mark.parametrize(
+    ("operator", "by", "operators"), [("Mul", [1, 1, 3, 3], 2), ("Add", [0, 0, 4, 6], 4)]
+)
+def test_only_a_steady_enlargement_loses_its_computed_size(operator, by, operators):
     graph = OnnxGraph()
     image = graph.input("input", np.float32, [1, "H", "W", 3])
-    sizes = graph.op("Mul", graph.op("Shape", image), [1, 1, factor, factor])
+    sizes = graph.op(operator, graph.op("Shape", image), by)
     graph.output("large", graph.op("Resize", image, "", "", sizes), np.float32, None)
-    fix_doublings(model := graph.to_model("resize"), 3, 2)
+    fix_enlargements(model := graph.to_model("resize"), 3, 2)
     assert len(model.graph.node) == operators
 
 
