@@ -59,7 +59,7 @@ def train(
     default. ``detector`` is what a network sees in place of its usual input: "rgb", "grey" or a detector's
     maps. ``validation`` is the share that is held out, unless the data has a ``val`` split.
 
-    With ``output`` the model is written there, as ``quantize`` ("int8" or "fp16") says. Whatever would
+    With ``output`` the model is written there, as ``quantize`` (such as "int8") says. Whatever would
     prevent that is found before training, and an interrupted run goes on when it is started again.
     ``channel``, ``value_range`` and ``max_pixels`` are ``read_image``'s. Other keywords are parameters of the
     model, the detector or the task; ``settings`` holds more of them, and takes names such as "detector.size".
