@@ -167,10 +167,10 @@ class RowStep(Step):
         """
         raise PluginError(f"{type(self).__name__} must define row(self, image)")
 
-    def row_batch(self, images: list[Image], **extras: Any) -> "Sequence[Row | list[Row] | Table]":
+    def row_batch(self, images: list[Image], threads: int) -> "Sequence[Row | list[Row] | Table]":
         """Optionally, ``row`` of each of several images, for a step of one input that gains by batches.
 
-        It takes ``threads`` if ``row`` does. If it raises, the images are tried one at a time.
+        If it raises, the images are tried one at a time.
         """
         raise NotImplementedError
 

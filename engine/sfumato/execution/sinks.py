@@ -92,7 +92,8 @@ def _mark_after_rename(path: str, before: tuple[int, ...]) -> bytes:
 def fulfil(
     images: Sequence[Sequence[Request]], workplace: Workplace, recorder: Recorder
 ) -> tuple[list[Answer], Accounts]:
-    answers, accounts = [], Accounts()
+    answers: list[Answer] = []
+    accounts = Accounts()
     batch = _Batch(workplace.threads, answers, accounts)
     for requests in images:
         evaluation = Evaluation((picture for request in requests for picture in request.pictures), workplace)
@@ -121,7 +122,7 @@ def _fail(request: Request, error: Exception, accounts: Accounts) -> None:
 
 
 def takes_batches(request: Request) -> bool:
-    if request.target is not None or len(request.pictures) > 1 or "name" in request.stage.signature.extras:
+    if request.target is not None or len(request.pictures) > 1:
         return False
     return type(request.stage.component).row_batch is not RowStep.row_batch
 
@@ -148,9 +149,9 @@ class _Batch:
     def _answer(self, members: list[tuple[Request, Image]]) -> None:
         requests, images = zip(*members, strict=True)
         stage, start = requests[0].stage, time.perf_counter()
-        step, extras = stage.component, stage.extras(threads=self._threads)
+        step = stage.component
         try:
-            found = step.row_batch(list(images), **extras)
+            found = step.row_batch(list(images), self._threads)
             values = [(one, stored_rows(step, rows)) for one, rows in zip(requests, found, strict=True)]
         except Exception as error:  # Alone, only the image that is the cause fails.
             if len(members) == 1:

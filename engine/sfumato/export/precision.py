@@ -69,7 +69,8 @@ def _hidden_layers(graph: "onnx.GraphProto") -> list[str]:
         filters, channels = sizes[node.input[1]][:2]
         return bool(min(filters, channels * groups) >= _FEWEST_HIDDEN_CHANNELS)
 
-    after, before = set(), set()
+    after: set[str] = set()
+    before: set[str] = set()
     for node in graph.node:
         if is_hidden(node) or not after.isdisjoint(node.input):
             after.update(node.output)

@@ -50,7 +50,7 @@ class Predict(WithPredictor, RowStep):
     def row(self, image: Image, *, threads: int = 1) -> dict[str, Any]:
         return dict(self.predictor(threads).answer(image))
 
-    def row_batch(self, images: list[Image], *, threads: int = 1) -> list[dict[str, Any]]:
+    def row_batch(self, images: list[Image], threads: int) -> list[dict[str, Any]]:
         predictor = self.predictor(threads)
         return [dict(predictor.task_plugin.answer(output)) for output in predictor.outputs(images)]
 

@@ -9,9 +9,9 @@ SIZES = []
 
 class Level(sfumato.RowStep):
     def row(self, image):
-        return self.row_batch([image])[0]
+        return self.row_batch([image], 1)[0]
 
-    def row_batch(self, images):
+    def row_batch(self, images, threads):
         SIZES.append(len(images))
         return [{"inverse": 1 / int(image[0, 0])} for image in images]
 

@@ -111,8 +111,8 @@ def fix_enlargements(model: Any, channels: int, stride: int) -> None:
         for rows, columns in (2, 3), (5, 4):
             image = np.zeros((1, rows * stride, columns * stride, channels), np.float32)
             shapes = np.array([part.shape for part in session.run(None, {graph.input[0].name: image})])
-            factors.append(np.float32(shapes[1::2] / shapes[::2]))
-        for node, first, second in zip(resizes, *factors, strict=True):
+            factors.append((shapes[1::2] / shapes[::2]).astype(np.float32))
+        for node, first, second in zip(resizes, factors[0], factors[1], strict=True):
             if np.array_equal(first, second) and not np.any(first % 1):
                 graph.initializer.append(onnx.numpy_helper.from_array(first, f"{node.output[0]}/factors"))
                 node.input[:] = [node.input[0], "", graph.initializer[-1].name]
