@@ -108,6 +108,8 @@ class ClassMap(msgspec.Struct, frozen=True):
         for number, label in [*enumerate(self.labels), (VOID, "left out")]:
             spans = [(low, high) for low, high, own in self.spans if own == number]
             texts = [_spelled_span(*span) for span in spans if span[0] < span[1] or self[span[0]] == number]
+            if len(texts) > MOST_HARD_VALUES:
+                texts = [texts[0], f"{len(texts) - 1:,} other values"]
             if texts:
                 parts.append(f"{' or '.join(texts)} is {label}")
         return ", ".join(parts) + ("; values between go to the nearest" if self.soft else "")
@@ -195,7 +197,7 @@ class NamedClasses(NamedTuple):
         return any(number != VOID for _, _, number in self.spans)
 
     def around_strokes(self, survey: MaskSurvey) -> "NamedClasses":
-        """With the canvas of these strokes ignored, and any blends at their borders."""
+        """With the canvas of these strokes ignored."""
         if survey.inexact:
             raise InputError("JPEG or fractions blur the values of strokes; save them as PNG or TIFF")
         everything = (*_parsed_span("*"), VOID)
@@ -211,9 +213,7 @@ class NamedClasses(NamedTuple):
         elif len(canvases) != 1:
             cause = "black or white may be unmarked" if canvases else "nothing is transparent, black or white"
             raise _ambiguous(survey, f"in the strokes, {cause}", f"ignore={spelled(min(survey.values))}")
-        blends = survey.values - survey.flat if has_soft_borders(survey) else set()
-        void = [(value, value, VOID) for value in sorted({*canvases, *blends})]
-        return NamedClasses(self.labels, self.spans + void)
+        return NamedClasses(self.labels, self.spans + [(value, value, VOID) for value in canvases])
 
 
 def find_class_map(survey: MaskSurvey, named: NamedClasses, strokes: bool = False) -> ClassMap:
@@ -272,9 +272,12 @@ def find_class_map(survey: MaskSurvey, named: NamedClasses, strokes: bool = Fals
 def _class_map_of_strokes(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
     """Each value that is not ignored is a class, from the lowest."""
     given = ClassMap(named.labels, named.spans)
+    is_soft = _has_shades(survey)
     if named.has_values:
-        return given
+        return _with_shades(given, survey) if is_soft else given
     classes = sorted(value for value in survey.values if given[value] is None)
+    if is_soft:
+        classes = _brush_colours(survey, classes)
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
             f"strokes need a colour or a number for each of at least two classes, the background too, and "
@@ -287,8 +290,44 @@ def _class_map_of_strokes(survey: MaskSurvey, named: NamedClasses) -> ClassMap:
         )
     labels = named.labels or [f"class_{spelled(value).lstrip('#')}" for value in classes]
     spans = [(value, value, number) for number, value in enumerate(classes)]
-    void = [(*_parsed_span("*"), VOID)] if len(named.spans) > MOST_HARD_VALUES else named.spans
-    return ClassMap(labels, spans + void)
+    if is_soft:
+        return _with_shades(ClassMap(labels, [*spans, *named.spans, (*_parsed_span("*"), VOID)]), survey)
+    return ClassMap(labels, spans + named.spans)
+
+
+def _has_shades(survey: MaskSurvey) -> bool:
+    """Whether some value fills no region and is hard to tell from another. Class numbers are never shades."""
+    if _are_class_numbers(survey.values - {0, VOID, CLEAR}):
+        return False
+    thin = survey.values - survey.flat
+    return has_soft_borders(survey) or any(_distance(v, list(survey.values - {v})) <= _NOISE for v in thin)
+
+
+def _brush_colours(survey: MaskSurvey, marks: Sequence[int]) -> list[int]:
+    """The marks that fill a region. Every other must be a shade of one, or a blend."""
+    colours: list[int] = []
+    for value in sorted(survey.flat.intersection(marks)):
+        if _distance(value, colours) > _NOISE:
+            colours.append(value)
+    ends = [*colours, *survey.values.difference(marks, [CLEAR])]
+    strays = [value for value in marks if _distance(value, ends) > _NOISE]
+    pairs = list(combinations(ends[:MOST_HARD_VALUES], 2))
+    for value in strays:
+        if not any(_lies_between(value, *pair, within=_NOISE) for pair in pairs):
+            cause = f"{spelled(value)} may be a class or a soft border (see {survey.file_with(value)})"
+            raise _ambiguous(survey, cause, classes_option([*colours, value]))
+    return colours
+
+
+def _with_shades(class_map: ClassMap, survey: MaskSurvey) -> ClassMap:
+    """A soft brush leaves values a little off its own. Those count for its class, and blends do not."""
+    *spans, rest = class_map.spans
+    points = [span for span in spans if span[0] == span[1]]
+    for value in sorted(survey.values):
+        near = [number for low, _, number in points if _distance(value, [low]) <= _NOISE]
+        if len(near) == 1 and ClassMap([], spans)[value] is None:
+            spans.append((value, value, near[0]))
+    return ClassMap(class_map.labels, [*spans, rest])
 
 
 def covering(survey: MaskSurvey, class_map: ClassMap) -> ClassMap:
@@ -479,10 +518,10 @@ def _distance(value: int, others: list[int]) -> float:
     return float(np.abs(as_points(others) - as_points(value)).max(axis=1).min(initial=np.inf))
 
 
-def _lies_between(value: int, first: int, second: int) -> bool:
+def _lies_between(value: int, first: int, second: int, within: float = 1) -> bool:
     point, start, end = as_points([value, first, second])
     share = (point - start) @ (end - start) / ((end - start) @ (end - start))
-    return bool(0 < share < 1 and np.abs(start + share * (end - start) - point).max() <= 1)
+    return bool(0 < share < 1 and np.abs(start + share * (end - start) - point).max() <= within)
 
 
 def _settle_borders(

@@ -13,6 +13,7 @@ from sfumato.engine import Engine, default_engine
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.extras import require
 from sfumato.files import distinguishing_parts
+from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.images.arrays import ValueRange
 from sfumato.images.channels import ChannelChoice
 from sfumato.images.formats import FORMAT_OF_SUFFIX
@@ -20,7 +21,6 @@ from sfumato.images.limits import DEFAULT_MAX_PIXELS
 from sfumato.ownership import LEDGER, Origin, check_destination, claim, record
 from sfumato.pages.plots import save_plot
 from sfumato.prediction.predictor import Predictor
-from sfumato.prediction.rules import is_rule_file
 from sfumato.tables import Result, Table
 
 
@@ -113,7 +113,7 @@ def _scored(
     if isinstance(truth, str | os.PathLike) and not Path(truth).exists():
         raise InputError(f"{truth}: no such file or folder")
     path = Path(predictions) if isinstance(predictions, str | os.PathLike) else None
-    if not (path and (path.suffix.lower() == ".onnx" or is_rule_file(path))):
+    if not (path and path.suffix.lower() in (".onnx", *MODULE_OF_SUFFIX)):
         task = engine.create("task", name or _task_of_truth(truth, engine), parameters)
         return Scored(task, task.evaluate(predictions, truth, options))
     predictor = Predictor(predictions, threads=options.threads, engine=engine)

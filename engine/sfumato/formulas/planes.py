@@ -283,8 +283,9 @@ class PlaneProgram:
         """At some pixels only."""
         out = np.empty((1, len(rows)), self._dtype)
         planes = map(band.__getitem__, self.planes)
-        self._machine.run_planes([], [(a[None, rows, columns], *scale) for a, *scale in planes], out, False)
-        return out[0]
+        inputs = [(array[None, rows, columns], black, gain) for array, black, gain in planes]
+        self._machine.run_planes([], inputs, out, False)
+        return out.ravel()
 
     def extremes(self, band: Band, rows: slice) -> tuple[float, float]:
         values = self.values(band, rows)

@@ -201,7 +201,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             return kernel.accumulate(points.rows[some], weights, centres, self.m)
 
         moments, masses, objectives = zip(*self._in_chunks(points.rows, of_chunk), strict=True)
-        return sum(moments), sum(masses), float(sum(objectives))
+        return np.sum(moments, axis=0), np.sum(masses, axis=0), float(sum(objectives))
 
     def _labels(self, rows: NDArray[Any]) -> NDArray[np.int32]:
         out, centres = np.empty(len(rows), np.int32), self._centres()

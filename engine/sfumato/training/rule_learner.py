@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.rule_model import RuleModel
 from sfumato.contracts.task import Task
-from sfumato.datasets.class_map import VOID, ClassMap
+from sfumato.datasets.class_map import ClassMap
 from sfumato.datasets.dataset import Computed, Dataset
 from sfumato.datasets.masks import CLEAR
 from sfumato.engine import DetectorLike
@@ -65,7 +65,7 @@ class RuleLearner(Learner):
         labels, class_map = self.task.labels, self._class_map
         system = self.model.fit(Computed(train.image, train), targets, labels, options.seed, options.progress)  # type: ignore[arg-type]
         if train.strokes:  # In other truth, what is blank here is likely to be a class.
-            class_map = ClassMap(labels, [span for span in class_map.spans if span[2] != VOID])
+            class_map = ClassMap(labels, [(value, value, n) for n, value in enumerate(class_map.values)])
         binding = replace(system.binding or Binding(), gives="classes", masks=class_map.as_option())
         self.system = replace(system, binding=binding)
         self._rules = RulesOnImages.of(self.task.engine, {"rules": self.system.text})
