@@ -22,7 +22,7 @@ cdef extern from *:
 
 # Each lane keeps sums of its own, so every build adds in the same order.
 cdef enum:
-    LANES = 32
+    LANES = 64
 
 
 cdef struct Block:
@@ -100,7 +100,17 @@ cdef inline void pull(
 ) noexcept nogil:
     """Add the points to one cluster's sums."""
     cdef double[LANES] pulls
-    cdef Py_ssize_t lane, column
+    cdef Py_ssize_t lane, column, other
+    cdef double first, second
+    if columns == 3:  # Half the lanes keep the sums, which halves the stores.
+        for lane in range(LANES // 2):
+            other = lane + LANES // 2
+            first, second = shares[lane] * ratios[lane] * scales[lane], shares[other] * ratios[other] * scales[other]
+            masses[lane] += first + second
+            moments[lane] += first * points[lane] + second * points[other]
+            moments[LANES + lane] += first * points[LANES + lane] + second * points[LANES + other]
+            moments[2 * LANES + lane] += first * points[2 * LANES + lane] + second * points[2 * LANES + other]
+        return
     for lane in range(LANES):
         pulls[lane] = shares[lane] * ratios[lane] * scales[lane]
         masses[lane] += pulls[lane]

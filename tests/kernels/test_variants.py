@@ -9,7 +9,7 @@ import sfumato_kernels
 from sfumato_kernels import gradients
 
 DIGEST = """
-import hashlib, numpy as np, sfumato, sfumato_kernels.machine as machine
+import hashlib, numpy as np, sfumato, sfumato_kernels.machine as machine, sfumato_kernels.c_means as c_means
 rng, digest = np.random.default_rng(0), hashlib.sha256()
 for shape in (3, 3), (40, 531), (40, 70, 3):
     image = rng.integers(0, 256, shape, np.uint8)
@@ -20,9 +20,12 @@ for shape in (3, 3), (40, 531), (40, 70, 3):
 digest.update(sfumato.FuzzySystem.load("fuzzy-sobel").evaluate(dx=rng.random(999), dy=0.3)["edges"].tobytes())
 digest.update(sfumato.detect(image, smoothing=3).tobytes())
 for source in image, image / 255:
-    for colours in "saturation,lab_a", "red,deviation_7x7":
+    for colours in "saturation,lab_a", "red,deviation_7x7", "dark_line_9x9,mean_25x25":
         digest.update(sfumato.detect(source, "fuzzy-sobel", features=colours).tobytes())
 digest.update(sfumato.minimize(lambda x: x.max(), [(0, 1)] * 9, budget=400).x.tobytes())
+for points, fuzziness in (image.reshape(-1, 3), 2), (rng.random((999, 2)), 1.5):
+    sums = c_means.accumulate(points, None, rng.random((4, points.shape[1])), fuzziness)
+    digest.update(b"".join(np.asarray(part).tobytes() for part in sums))
 print(machine.__file__, digest.hexdigest())
 """
 
