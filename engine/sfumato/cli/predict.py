@@ -44,7 +44,7 @@ def predict(
     as_json: bool,
     **running: Any,
 ) -> None:
-    """Run an exported ONNX file, or a rule file, on files, folders and globs.
+    """Run an ONNX or rule file on files, folders and globs.
 
     With no -o, each image's answer is printed: for a classifier, its label and probability.
     --set takes parameters of the file's task.
