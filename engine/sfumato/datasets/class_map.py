@@ -205,7 +205,7 @@ class NamedClasses(NamedTuple):
             return NamedClasses(
                 self.labels, [*(s for s in self.spans if s[:2] != everything[:2]), everything]
             )
-        canvases = [value for value in (0, 255) if value in survey.values]
+        canvases: list[int] = [value for value in (0, 255) if value in survey.values]
         if CLEAR in survey.values:
             canvases = [CLEAR]
         if self.spans:

@@ -35,7 +35,9 @@ class RulesOnImages:
                 f"these rules take an image for each of {listed(step.inputs)}; run them in a graph"
             )
         self.step, self._threads = step, threads
-        self.class_map, self._places = _classes_of(step) if step.kind == "classes" else (None, None)
+        self.class_map: ClassMap | None = None
+        if step.kind == "classes":
+            self.class_map, self._places = _classes_of(step)
 
     @classmethod
     def of(cls, engine: Engine, parameters: Mapping[str, Any], threads: int | None = None) -> "RulesOnImages":
@@ -58,7 +60,7 @@ class RulesOnImages:
     def answer(self, image: Image) -> Image:
         """Places in the labels, one map, or an image."""
         result = self._run(image)
-        if self._places is not None:
+        if self.class_map:
             return np.asarray(self._places.take(result))
         return with_channels(result, self.step.outputs) if self.step.outputs else result
 
@@ -129,7 +131,7 @@ class ExportedRules(RulesOnImages):
                 f"the rules take the channels {listed(self._channels)}, and the image has {listed(names)}; "
                 f"say which is which, as with --channel {self._channels[0]}={names[0]}"
             )
-        return np.asarray(numbers[..., places], np.float32)
+        return np.asarray(numbers[..., np.array(places)], np.float32)
 
     def _in_own_numbers(self, layout: Layout) -> set[bool]:
         return {channel.stored for channel in self.step.on_planes((layout,)).channels}
