@@ -13,6 +13,7 @@ from sfumato.detection.fuzzy_step import FuzzyStep
 from sfumato.detection.plane_rules import Layout, as_read, place_of
 from sfumato.engine import Engine
 from sfumato.errors import InputError, UsageError, listed
+from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.channels import RGB, channel_names, numbered, with_channels
 from sfumato.images.convert import to_float
@@ -24,6 +25,10 @@ from sfumato.threads import thread_count
 
 # An exported file holds many float64 planes of a tile at once.
 _TILE_SIDE = 512
+
+
+def is_rule_file(path: Path) -> bool:
+    return path.suffix.lower() in MODULE_OF_SUFFIX
 
 
 class RulesOnImages:

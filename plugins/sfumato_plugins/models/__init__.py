@@ -22,6 +22,7 @@ def sfumato_models() -> list[sfumato.Plugin]:
         ),
         sfumato.Plugin("mobilenet-unet", f"{__name__}.unet:MobileNetUNet", "A pretrained segmenter."),
         sfumato.Plugin("compact-unet", f"{__name__}.unet:CompactUNet", "A segmenter with no download."),
+        sfumato.Plugin("rules", f"{__name__}.rules:Rules", "A segmenter of a few readable rules."),
         sfumato.Plugin("cnn-i", f"{__name__}.cnn:CnnI", "Four narrow convolutions and two dense layers."),
         sfumato.Plugin("cnn-ii", f"{__name__}.cnn:CnnII", "Four wider convolutions and one dense layer."),
     ]
