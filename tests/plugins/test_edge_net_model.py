@@ -1,21 +1,16 @@
 import json
 
-import huggingface_hub
 import numpy as np
 import PIL.Image
 import pytest
 
 import sfumato
 
-MOBILENET = "timm/mobilenetv2_100.ra_in1k"
 
-
-@pytest.mark.parametrize("backbone", [None, "mobilenet-v2"])
-def test_nothing_beyond_the_halo_reaches_a_pixel(backbone):
-    if backbone and not huggingface_hub.try_to_load_from_cache(MOBILENET, "model.safetensors"):
-        pytest.skip(f"the weights are not downloaded; run: hf download {MOBILENET} model.safetensors")
+@pytest.mark.parametrize("settings", [{}, {"start": "edge-net"}, {"start": "edge-net", "robust": False}])
+def test_nothing_beyond_the_halo_reaches_a_pixel(settings):
     sfumato.training.load_tensorflow()
-    model = sfumato.default_engine().create("model", "edge-net", {"backbone": backbone})
+    model = sfumato.default_engine().create("model", "edge-net", settings)
     network = model.build((None, None, 3), 1)
     # A NaN marks all that it touches, however small the weights are. One in each place of the stride.
     images = np.zeros((model.stride, 1024, 32, 3), np.float32)

@@ -13,8 +13,10 @@ Weights = Mapping[str, NDArray[Any]]
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _EPSILON, _TINY = 1e-5, 1e-4
-# The number of blocks in each of MobileNetV2's stages, and the stride of the first.
-_MOBILENET_STAGES = ((1, 1), (2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1))
+_USUAL_WEIGHT = 0.2
+# The number of blocks in each of MobileNetV2's stages, the stride of the first, and their channels.
+_MOBILENET_STAGES = ((1, 1, 16), (2, 2, 24), (3, 2, 32), (4, 2, 64), (3, 1, 96), (3, 2, 160), (1, 1, 320))
+_EXPANSION = 6
 _VGG16_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
 
@@ -48,8 +50,12 @@ class NormalisedConvolution(keras.layers.Layer):  # type: ignore[misc]
         return self.kernel * (scale[:, None] if self.depthwise else scale), self.offset - self.mean * scale
 
     def set_folded(self, kernel: NDArray[Any], bias: NDArray[Any]) -> None:
-        scale = np.asarray(self.gain) / self.deviation
+        """Every filter gets a kernel of the usual size, so that one step size suits them all."""
+        scale = (
+            np.sqrt(np.mean(kernel**2, (0, 1, 3) if self.depthwise else (0, 1, 2))) / _USUAL_WEIGHT + 1e-12
+        )
         self.kernel.assign(kernel / (scale[:, None] if self.depthwise else scale))
+        self.gain.assign(scale * self.deviation)
         self.offset.assign(bias + self.mean * scale)
 
     def call(self, inputs: Any) -> Any:
@@ -63,34 +69,45 @@ class NormalisedConvolution(keras.layers.Layer):  # type: ignore[misc]
         return tf.nn.relu6(outputs) if self.rectify else outputs
 
 
-def mobilenet_v2(image: Any, weights: Weights, stride: int = 32, frozen: int = 0) -> dict[int, Any]:
+def mobilenet_v2(image: Any, weights: Weights | None, stride: int = 32, frozen: int = 0) -> dict[int, Any]:
     """The last feature map at each stride up to ``stride``, for timm's ``mobilenetv2_100``.
 
     ``image`` is a Keras tensor of one or three channels in 0..1, of any size. Strides 2, 4, 8, 16 and 32
     have 16, 24, 32, 96 and 1,280 channels, and sides are rounded up. Strides up to ``frozen`` stay fixed.
+    Without ``weights`` it is blank, and waits for those of a trained file.
     """
     reached = 2
 
-    def layer(inputs: Any, conv: str, norm: str, step: int = 1, rectify: bool = True) -> Any:
-        return NormalisedConvolution(weights, conv, norm, step, rectify, trainable=reached > frozen)(inputs)
+    def layer(inputs: Any, conv: str, norm: str, filters: int, step: int = 1, rectify: bool = True) -> Any:
+        own = _blank(conv, norm, inputs.shape[-1], filters) if weights is None else weights
+        return NormalisedConvolution(own, conv, norm, step, rectify, trainable=reached > frozen)(inputs)
 
-    features = layer(standardised(image), "conv_stem", "bn1", 2)
+    features = layer(standardised(image), "conv_stem", "bn1", 32, 2)
     maps: dict[int, Any] = {}
-    for stage, (blocks, first_step) in enumerate(_MOBILENET_STAGES):
+    for stage, (blocks, first_step, width) in enumerate(_MOBILENET_STAGES):
         reached *= first_step
         if reached > stride:
             return maps
         for block in range(blocks):
             name, step = f"blocks.{stage}.{block}", 1 if block else first_step
             if stage:
-                inner = layer(features, f"{name}.conv_pw", f"{name}.bn1")
-                inner = layer(inner, f"{name}.conv_dw", f"{name}.bn2", step)
-                inner = layer(inner, f"{name}.conv_pwl", f"{name}.bn3", rectify=False)
+                inner = layer(features, f"{name}.conv_pw", f"{name}.bn1", _EXPANSION * features.shape[-1])
+                inner = layer(inner, f"{name}.conv_dw", f"{name}.bn2", inner.shape[-1], step)
+                inner = layer(inner, f"{name}.conv_pwl", f"{name}.bn3", width, rectify=False)
             else:
-                inner = layer(features, f"{name}.conv_dw", f"{name}.bn1")
-                inner = layer(inner, f"{name}.conv_pw", f"{name}.bn2", rectify=False)
+                inner = layer(features, f"{name}.conv_dw", f"{name}.bn1", features.shape[-1])
+                inner = layer(inner, f"{name}.conv_pw", f"{name}.bn2", width, rectify=False)
             features = maps[reached] = features + inner if block else inner
-    return maps | {32: layer(features, "conv_head", "bn2")}
+    return maps | {32: layer(features, "conv_head", "bn2", 1280)}
+
+
+def _blank(conv: str, norm: str, channels: int, filters: int) -> Weights:
+    reads = (
+        (1, 3, 3) if conv.endswith("_dw") else (channels, 3, 3) if conv == "conv_stem" else (channels, 1, 1)
+    )
+    starts = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
+    moments = {f"{norm}.{name}": np.full(filters, start, np.float32) for name, start in starts.items()}
+    return {f"{conv}.weight": np.zeros((filters, *reads), np.float32), **moments}
 
 
 def vgg16(image: Any, weights: Weights) -> Any:

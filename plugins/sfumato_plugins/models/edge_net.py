@@ -19,6 +19,7 @@ _FINE_TUNING = {
     "crops": 28,
     "augment": 1.2,
 }
+_SHIPPED = {"backbone": "mobilenet-v2", "robust": True, "ensemble": False}
 _FROZEN = 2
 # Filters by stride.
 _ENCODER = {2: 32, 4: 40, 8: 48, 16: 56}
@@ -54,6 +55,8 @@ class EdgeNet(sfumato.DenseModel):
 
     @classmethod
     def configure(cls, values: Mapping[str, Any]) -> Self:
+        if values.get("start") == "edge-net":
+            values = {**_SHIPPED, **values}
         return super().configure({**_FINE_TUNING, **values} if values.get("backbone") else values)
 
     def prepare(self) -> None:
@@ -71,8 +74,8 @@ class EdgeNet(sfumato.DenseModel):
     def fetch(self) -> None:
         self._pretrained()
 
-    def _pretrained(self) -> Mapping[str, Any]:
-        return MOBILENET_V2.weights(self.weights) if self.backbone else {}
+    def _pretrained(self) -> Mapping[str, Any] | None:
+        return MOBILENET_V2.weights(self.weights) if self.backbone and not self.start else None
 
     def build(self, input_shape: tuple[Any, Any, int], classes: int) -> Any:
         import keras

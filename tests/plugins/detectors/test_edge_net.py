@@ -9,7 +9,7 @@ import skimage.data
 
 import sfumato
 from sfumato.runtime.tiles import Tiling, run_tiles
-from sfumato.training.dense.weights import named_weights
+from sfumato.training.dense.weights import named_weights, set_stored_weights, stored_weights
 
 ENGINE = sfumato.Engine()
 detect = partial(ENGINE.detect, detector="edge-net")
@@ -26,6 +26,15 @@ def test_it_outlines_a_disc_and_passes_over_its_texture(rng):
     edges = detect(image.clip(0, 255).astype(np.uint8))
     assert edges[np.abs(radius - 50) < 0.5].min() > 0.5
     assert edges[np.abs(radius - 50) > 6].max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("noise", "level"), [("salt-and-pepper", {"density": 0.3}), ("gaussian-noise", {"sigma": 30})]
+)
+def test_heavy_noise_leaves_most_of_the_map(noise, level):
+    photograph = skimage.data.astronaut()[:256, 100:356]
+    maps = detect(photograph), detect(sfumato.apply(photograph, noise, **level))
+    assert np.corrcoef(*map(np.ravel, maps))[0, 1] > 0.9
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 70), (33, 2, 3), (32, 64, 3), (95, 97)])
@@ -75,12 +84,12 @@ def test_its_export_runs_as_a_detector_and_in_a_predictor(tall, tmp_path):
 
 
 def test_the_shipped_file_is_small_and_is_the_models_network(tall):
-    detector, model = ENGINE.detector("edge-net"), ENGINE.create("model", "edge-net")
+    detector, model = ENGINE.detector("edge-net"), ENGINE.create("model", "edge-net", {"start": "edge-net"})
     assert detector.file.stat().st_size < 1_000_000
     assert (detector.halo, detector.alignment) == (model.halo, model.stride)
     sfumato.training.load_tensorflow()
     network = model.build((None, None, 3), 1)
-    network.set_weights(named_weights(onnx.load(detector.file), network.get_weights()))
+    set_stored_weights(network, named_weights(onnx.load(detector.file), stored_weights(network)))
     padded = np.pad(sfumato.to_float(tall[None, :80, :48]), [(0, 0), (8, 8), (8, 8), (0, 0)], "reflect")
     logits = np.asarray(model.infer(network, padded))[0, 8:-8, 8:-8, 0]
     np.testing.assert_allclose(detect(tall[:80, :48]), 1 / (1 + np.exp(-logits)), atol=1e-4)
