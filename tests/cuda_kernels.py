@@ -23,6 +23,7 @@ _GROUPS = {
     "Neg": _REAL | {"INT8", "INT16", "INT32", "INT64"},
     "Pad": _REAL | {"BOOL"},
     "Pow ReduceMax ReduceSum Tile": _REAL | {"INT32", "INT64"},
+    "Range": {"FLOAT", "DOUBLE", "INT16", "INT32", "INT64"},
     "ReduceMean": _REAL | {"INT32"},
     "ReduceMin": _REAL | _BYTES | {"INT32", "INT64"},
     "Resize": _REAL | {"INT32", "UINT8"},

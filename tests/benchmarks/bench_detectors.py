@@ -3,7 +3,6 @@
 import multiprocessing
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -120,16 +119,6 @@ def peak_bytes():
         return next(int(line.split()[1]) for line in file if line.startswith("VmHWM")) * 1024
 
 
-def exported():
-    row = ["ns a pixel"]
-    with tempfile.TemporaryDirectory() as folder:
-        predictor = sfumato.Predictor(sfumato.export_detector("fuzzy-sobel", f"{folder}/m.onnx"), threads=1)
-    for width, height, count in SIZES.values():
-        images = [[image] for image in mosaics(width, height, count // 3)]
-        row.append(f"{side_by_side({0: predictor.detect}, images, rounds=3)[0] / width / height * 1e9:.0f}")
-    print_table(["fuzzy-sobel in ONNX Runtime", *SIZES], [row])
-
-
 def start_up():
     commands = {
         "import numpy, PIL.Image": ["-c", "import numpy, PIL.Image"],
@@ -153,5 +142,4 @@ if __name__ == "__main__":
     if sys.platform == "linux":
         header = ["12 MP, uint8", "Tables, once (ms)", "Extra bytes a pixel", "Two threads against one"]
         print_table(header, each_in_a_new_process(costs, DETECTORS))
-    exported()
     start_up()

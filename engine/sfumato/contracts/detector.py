@@ -88,7 +88,7 @@ class Detector(Tileable):
         return None
 
     def as_exported(self) -> "Detector":
-        """The form of this detector that is closest to its ONNX graph. Networks are trained on it."""
+        """The form of this detector that its own ONNX graph follows most closely: one with no tables."""
         return self
 
     @property

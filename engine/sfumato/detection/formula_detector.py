@@ -59,9 +59,8 @@ class FormulaDetector(Detector):
         from sfumato.formulas.to_onnx import emit, neighbours
 
         grey = graph.grey(rgb)
-        return emit(
-            graph, [as_edge_strength(self._edges)], neighbours(graph, grey, [self._edges]), grey, np.float32
-        )[0]
+        pixels = neighbours(graph, grey, [self._edges])
+        return emit(graph, [as_edge_strength(self._edges)], pixels, grey, np.float32, whole=True)[0]
 
 
 def as_edge_strength(value: Value) -> Value:

@@ -170,7 +170,10 @@ class FuzzyDetector(PixelRules, Detector):
         real, features = self.plan.response.precision, self.plan.response.formulas
         grey = graph.cast(self._blur.to_onnx(graph, graph.grey(rgb)), real)
         inputs: dict[Hashable, str] = neighbours(graph, grey, features)
-        for index, feature in enumerate(planes := emit(graph, features, inputs, grey, real)):
+        planes = emit(graph, features, inputs, grey, real, whole=True)
+        if not self.exact and (table := self.plan.distance_table):
+            return table.read(graph, planes, self._fixed_highs, self._floors)
+        for index, feature in enumerate(planes):
             if self._fixed_highs:
                 low, high = graph.constant(real(0)), graph.constant(real(self._fixed_highs[index]))
             else:

@@ -6,7 +6,7 @@ The route depends on the image's type and statistics, never on its size, so tile
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from sfumato.formulas.program import Extremes, PixelProgram, RowProgram
 from sfumato.images.arrays import Image
 from sfumato.threads import in_bands
 from sfumato_kernels import gradients, morphology
+
+if TYPE_CHECKING:
+    from sfumato.detection.onnx_table import DistanceTable
 
 Stencil = dict[tuple[int, int] | None, float]
 
@@ -150,6 +153,12 @@ class Plan:
         """Whether one table serves every image."""
         tables = self._strength_tables if self._morphological else self._feature_surface
         return tables(np.dtype(np.float32)) is not None
+
+    @cached_property
+    def distance_table(self) -> "DistanceTable | None":
+        from sfumato.detection.onnx_table import distance_table
+
+        return distance_table(self.response)
 
     def exact_formula(self, features: Sequence[Value]) -> Formula:
         """The edge strength from the features and the uniforms ``("high", i)`` and ``("low", i)``."""

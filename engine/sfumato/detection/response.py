@@ -129,9 +129,14 @@ class Response:
         return np.float32 if np.abs(single - double).max() < 5e-5 else np.float64
 
     @cached_property
+    def unclipped(self) -> Formula:
+        """``adaptive``, before it is brought into 0..1."""
+        return as_formula((self._output(lows=True) - self.flat) * (1 / (self.peak - self.flat)))
+
+    @cached_property
     def adaptive(self) -> Formula:
         """The edge strength from the inputs and the lows."""
-        return self._strength(self._output(lows=True))
+        return as_formula(as_edge_strength(self.unclipped))
 
     @cached_property
     def uses_lows(self) -> bool:

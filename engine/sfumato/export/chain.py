@@ -104,7 +104,7 @@ def _graph_of(chain: Sequence[Component], feeds: Sequence[Sequence[int]]) -> tup
         if isinstance(link, Detector):
             if not image.eight_bit:
                 raise UsageError(f"{name} follows another detector, but its ONNX form takes 8-bit images")
-            edges = add_detector(graph, rgb if image is first else image.rgb(graph), link, name)
+            edges = add_detector(graph, rgb if image is first else image.rgb(graph), link, name, True)
             images.append(OnnxImage.of_plane(graph, edges, eight_bit=False))
         elif isinstance(link, ImageStep) and (result := link.to_onnx(graph, image, *others)):
             images.append(result)

@@ -79,8 +79,9 @@ def tiling_of(detector: Detector) -> Tiling:
     return Tiling(detector.halo, detector.alignment) if local else Tiling()
 
 
-def add_detector(graph: OnnxGraph, rgb: str, detector: Detector, name: str) -> str:
-    edges = detector.to_onnx(graph, rgb)
+def add_detector(graph: OnnxGraph, rgb: str, detector: Detector, name: str, tables: bool = False) -> str:
+    """Without ``tables``, whose error a later stage could magnify, it gives what ``as_exported`` does."""
+    edges = (detector if tables else detector.as_exported()).to_onnx(graph, rgb)
     if edges is None:
         raise UsageError(f"the detector {name} has no ONNX form, so it cannot be exported; choose another")
     return edges
@@ -88,7 +89,7 @@ def add_detector(graph: OnnxGraph, rgb: str, detector: Detector, name: str) -> s
 
 def verified_detector_graph(detector: Detector, name: str) -> OnnxGraph:
     graph, rgb = image_graph()
-    graph.output(EDGES, add_detector(graph, rgb, detector, name), np.float32, ["N", "H", "W"])
+    graph.output(EDGES, add_detector(graph, rgb, detector, name, tables=True), np.float32, ["N", "H", "W"])
     exported = detector.as_exported()
 
     def source(batch: Rgb) -> NDArray[Any]:

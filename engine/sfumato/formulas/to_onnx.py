@@ -31,13 +31,29 @@ _COMPARISONS = {"less": "Less", "less_equal": "LessOrEqual", "equal": "Equal"}
 
 
 def emit(
-    graph: OnnxGraph, outputs: Sequence[Value], inputs: Mapping[Hashable, str], like: str, dtype: DTypeLike
+    graph: OnnxGraph,
+    outputs: Sequence[Value],
+    inputs: Mapping[Hashable, str],
+    like: str,
+    dtype: DTypeLike,
+    whole: bool = False,
 ) -> list[str]:
-    """Add ``outputs`` to ``graph``. ``inputs`` are of ``dtype``, and broadcast to the shape of ``like``."""
+    """Add ``outputs`` to ``graph``. ``inputs`` are of ``dtype``, and broadcast to the shape of ``like``.
+
+    With ``whole``, an output that reads a varying input has its full shape already, which saves a pass.
+    """
     roots = merged(outputs)
     emitter = _Emitter(split_by_loop(in_order(roots)), inputs, graph.op("Shape", like), np.dtype(dtype))
     emitter.add_all(graph, None)
-    return [graph.op("Expand", emitter.number(graph, root), emitter.shape) for root in roots]
+    tensors = [emitter.number(graph, root) for root in roots]
+    return [
+        tensor if whole and _varies(root) else graph.op("Expand", tensor, emitter.shape)
+        for root, tensor in zip(roots, tensors, strict=True)
+    ]
+
+
+def _varies(formula: Formula) -> bool:
+    return any(node.operation == "varying" for node in in_order([formula]))
 
 
 def neighbours(graph: OnnxGraph, grey: str, outputs: Sequence[Value]) -> dict[Hashable, str]:

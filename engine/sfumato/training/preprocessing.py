@@ -14,6 +14,7 @@ from sfumato.export.whole_image import NETWORK_INPUT
 from sfumato.images.arrays import Image
 from sfumato.images.convert import to_grey
 from sfumato.images.levels import Levels
+from sfumato.runtime import resizing
 from sfumato.runtime.format import INPUT, Rgb, to_rgb
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
@@ -53,7 +54,7 @@ class Preprocessing:
         return np.uint16 if self.detector else np.uint8
 
     def resize(self, image: Rgb) -> Rgb:
-        """Runs the exported file's own node, since another library's resize would round differently."""
+        """Runs the exported file's own nodes, since another library's resize would round differently."""
         if image.shape[:2] == self.shape[:2]:
             return np.ascontiguousarray(image)
         resized: Rgb = self._resizer.run(None, {INPUT: image[np.newaxis]})[0][0]
@@ -62,7 +63,7 @@ class Preprocessing:
     def prepare(self, resized: Rgb) -> NDArray[Any]:
         """The network's input, as integers of ``dtype`` whose whole range stands for 0..1."""
         if self.detector:
-            edges = self.detector.engine.detect(resized, self._exported_detector, threads=1)
+            edges = self._detecting.run(None, {INPUT: resized[np.newaxis]})[0]
             return np.rint(edges * 65535).astype(np.uint16).reshape(self.shape)  # type: ignore[no-any-return]
         return resized if self.shape[2] == 3 else to_grey(resized).reshape(self.shape)
 
@@ -92,34 +93,23 @@ class Preprocessing:
         return graph.to_model("preprocessing")
 
     def _add_nodes(self, graph: OnnxGraph, rgb: str) -> str:
-        resized = self._add_resize(graph, rgb)
+        resized = resizing.resized(graph, rgb, self.size)
         if self.detector:
-            return graph.op(
-                "Unsqueeze", add_detector(graph, resized, self.detector, self.name), _CHANNEL_AXIS
-            )
+            edges = add_detector(graph, resized, self.detector, self.name, tables=True)
+            return graph.op("Unsqueeze", edges, _CHANNEL_AXIS)
         if self.shape[2] == 3:
             return graph.op("Div", graph.cast(resized, np.float32), np.float32(255))
         return graph.op("Div", graph.op("Unsqueeze", graph.grey(resized), _CHANNEL_AXIS), np.float32(255))
 
-    def _add_resize(self, graph: OnnxGraph, rgb: str) -> str:
-        # On CUDA, a resize is right only for floats with the channels first.
-        planes, side = graph.cast(graph.op("Transpose", rgb, perm=[0, 3, 1, 2]), np.float32), [self.size] * 2
-        # All four sizes are given, since ONNX Runtime's optimiser can mishandle the "axes" attribute.
-        sizes = graph.op("Concat", graph.op("Shape", rgb, end=1), np.array([3, *side], np.int64), axis=0)
-        # exclude_outside gives Pillow's borders.
-        resized = graph.op("Resize", planes, "", "", sizes, mode="linear", antialias=1, exclude_outside=1)
-        rounded = graph.cast(graph.op("Floor", graph.op("Add", resized, np.float32(0.5))), np.uint8)
-        pixels = graph.op("Transpose", rounded, perm=[0, 2, 3, 1])
-        # This only tells the optimiser the shape.
-        return graph.op("Reshape", pixels, np.array([-1, *side, 3], np.int64))
-
     @cached_property
     def _resizer(self) -> Any:
         graph, rgb = image_graph()
-        graph.output("resized", self._add_resize(graph, rgb), np.uint8, None)
+        graph.output("resized", resizing.resized(graph, rgb, self.size), np.uint8, None)
         return open_session(graph.to_model("resize").SerializeToString(), threads=1)
 
     @cached_property
-    def _exported_detector(self) -> Detector:
+    def _detecting(self) -> Any:
         assert self.detector
-        return self.detector.as_exported()
+        graph, rgb = image_graph()
+        graph.output("edges", add_detector(graph, rgb, self.detector, self.name, True), np.float32, None)
+        return open_session(graph.to_model("detector").SerializeToString(), threads=1)

@@ -106,7 +106,8 @@ class EdgeNet(sfumato.DenseModel):
             return logits
         small = ops.average_pool(inputs, 2)
         if self.flip:
-            small = network(small[:, :, ::-1], training=False)[:, :, ::-1]
+            # Not by slicing, whose ONNX form gives an empty result on OpenVINO.
+            small = ops.flip(network(ops.flip(small, 2), training=False), 2)
         else:
             small = network(small, training=False)
         return (1 - _SMALL_SHARE) * logits + layers.UpSampling2D(interpolation="bilinear")(

@@ -9,7 +9,7 @@ from sfumato.detection import onnx_grid
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [
-        ("fuzzy-sobel", {}),
+        ("fuzzy-sobel", {"exact": True}),
         ("fuzzy-prewitt-type2", {"range": 0.3, "smoothing": 1}),
         ("fuzzy", {"rules": "fuzzy-sobel", "features": "signed_prewitt_x,signed_prewitt_y"}),
     ],

@@ -108,8 +108,8 @@ def test_only_the_monotone_rules_are_monotone(kind):
 
 
 @each_detector
-def test_the_onnx_form_adapts_to_each_image_of_a_batch(name, rng):
-    detector = sfumato.default_engine().detector(name)
+def test_the_exact_onnx_form_adapts_to_each_image_of_a_batch(name, rng):
+    detector = sfumato.default_engine().detector(name, exact=True)
     for shape in [(1, 1), (2, 3), (17, 23)]:
         batch = np.stack([rng.integers(0, top, (*shape, 3), np.uint8) for top in (1, 9, 256)])
         for rgb, edges in zip(batch, run_detector(detector, batch), strict=True):
