@@ -30,7 +30,7 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     VARIANTS["avx2"] = ["/arch:AVX2" if MSVC else "-mavx2"]
     wide = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
     VARIANTS["avx512"] = ["/arch:AVX512"] if MSVC else wide
-GAIN_FROM_AVX512 = ("c_means", "gradients", "machine", "medians", "morphology", "smoothing")
+GAIN_FROM_AVX512 = ("c_means", "canny", "gradients", "machine", "medians", "morphology", "smoothing")
 
 
 def extension(source: Path, variant: str) -> Extension:

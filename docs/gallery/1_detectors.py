@@ -9,6 +9,6 @@ import skimage.data
 import sfumato
 
 photo = skimage.data.coffee()[:, 100:500]
-names = ["sobel", "fuzzy-sobel-monotone", "fuzzy-mg", "learned-edges", "edge-net"]
+names = ["sobel", "fuzzy-graded", "fuzzy-mg", "learned-edges", "edge-net"]
 pictures = [("photograph", photo), *((name, sfumato.detect(photo, name)) for name in names)]
 sfumato.write_image("detectors.jpg", sfumato.contact_sheet(pictures, columns=3, side=300))

@@ -180,7 +180,7 @@ class Engine:
         ``value_range`` is the (black, white) of an array whose type does not tell.
 
         ``detector`` is a name, a rule or trained file, a fuzzy system or a detector, and by default
-        fuzzy-sobel-monotone. Other keywords are its parameters. ``out`` is an array to fill.
+        fuzzy-graded. Other keywords are its parameters. ``out`` is an array to fill.
 
         >>> step = np.array([[0, 0, 255, 255]], np.uint8)
         >>> sfumato.detect(step, "sobel", dtype=np.uint8)

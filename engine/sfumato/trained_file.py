@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sfumato.errors import InputError, PluginError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in the defaults of the detectors that it names: see ``Plugin.first_defaults``."""
 MAX_BYTES = 2**30
 """Of the arrays, once unpacked."""
 

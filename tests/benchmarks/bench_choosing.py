@@ -9,8 +9,8 @@ import time
 import sfumato
 from benchmarks.measuring import data_folder, print_table
 
-# Canny's map is binary, so its settings decide what the other detectors leave to the threshold.
-TUNED = {"canny, sigma=2 low=0.15 high=0.3": ("canny", {"sigma": 2, "low": 0.15, "high": 0.3})}
+# Canny's map is binary, which leaves the benchmark no threshold to choose.
+TUNED = {"canny, soft=true": ("canny", {"soft": True})}
 
 
 def detectors(engine, names):

@@ -65,6 +65,18 @@ def against_opencv(size):
     return [size, *(f"{times[form]:.2f}" for form in ("usual", "reused", "int16")), *multiples]
 
 
+def canny(size):
+    cv2.setNumThreads(1)
+    contenders = {
+        "OpenCV": lambda grey: cv2.Canny(
+            cv2.GaussianBlur(grey, (0, 0), 2), 0.15 * 255, 0.3 * 255, L2gradient=True
+        ),
+        "ours": partial(ours("canny"), sigma=2, low=0.15, high=0.3),
+    }
+    theirs, own = nanoseconds(contenders, list(mosaics(*SIZES[size]))).values()
+    return f"{own:.2f} ({theirs / own:.2f}x)"
+
+
 def against_fuzzy_libraries():
     (rgb,), (grey,) = mosaics(1920, 1080, 1, "RGB"), mosaics(1920, 1080, 1)
     forms = {
@@ -138,6 +150,8 @@ def each_in_a_new_process(function, arguments):
 if __name__ == "__main__":
     header = ["ns a pixel (multiple of usual)", "OpenCV, usual", "buffers reused", "int16", *DETECTORS]
     print_table(header, each_in_a_new_process(against_opencv, SIZES))
+    header = ["ns a pixel (multiple of OpenCV's blur and Canny)", *SIZES]
+    print_table(header, [["canny, sigma=2", *each_in_a_new_process(canny, SIZES)]])
     against_fuzzy_libraries()
     if sys.platform == "linux":
         header = ["12 MP, uint8", "Tables, once (ms)", "Extra bytes a pixel", "Two threads against one"]

@@ -79,4 +79,4 @@ def test_no_package_takes_a_role_from_a_built_in():
             return [sfumato.Plugin("mine", sfumato.Detector, roles=("default detector",))]
 
     (engine := sfumato.Engine()).register(Declarations())
-    assert engine.name_for("default detector") == "fuzzy-sobel-monotone"
+    assert engine.name_for("default detector") == "fuzzy-graded"

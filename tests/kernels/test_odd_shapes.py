@@ -21,6 +21,9 @@ SHAPES = [
 ]
 DETECTORS = [
     *[(name, {}) for name in ("fuzzy-sobel", "fuzzy-mg", "fuzzy-mg-type2", "sobel", "hfcm", "learned-edges")],
+    ("canny", {}),
+    ("canny", {"sigma": 0, "soft": True}),
+    ("canny", {"sigma": 5, "low": 0, "high": 0.01}),
     ("fuzzy-sobel", {"range": 0.3}),
     ("fuzzy-sobel", {"smoothing": 0.8}),
     ("fuzzy-sobel", {"smoothing": 16}),

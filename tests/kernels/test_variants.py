@@ -17,6 +17,7 @@ for shape in (3, 3), (40, 531), (40, 70, 3):
         for source in image, image / 255:
             digest.update(sfumato.detect(source, name).tobytes())
     digest.update(sfumato.detect(image, dtype="uint8").tobytes())
+    digest.update(sfumato.detect(image, "canny", low=0.05, soft=True).tobytes())
 digest.update(sfumato.FuzzySystem.load("fuzzy-sobel").evaluate(dx=rng.random(999), dy=0.3)["edges"].tobytes())
 digest.update(sfumato.detect(image, smoothing=3).tobytes())
 for source in image, image / 255:

@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import sfumato
+from sfumato.trained_file import FORMAT_VERSION, Header, read_trained, write_trained
 
 STORED = Path(__file__).with_name("version-1")
 ANSWERS = json.loads((STORED / "answers.json").read_text())
@@ -143,3 +144,19 @@ def test_a_newer_record_is_not_written_over(tmp_path):
     newer_text(STORED / "graph.report.json", tmp_path / "page.json")
     with pytest.raises(sfumato.UsageError, match=r"page\.json would be replaced"):
         sfumato.Graph.load(STORED / "graph.yaml").run(report=tmp_path / "page.html")
+
+
+def test_a_file_keeps_the_defaults_that_canny_had_when_it_was_written(tmp_path):
+    def canny_in(version, **parameters):
+        header, arrays = read_trained(STORED / "fusion.npz")
+        sources = [{"name": "own", "use": "canny", "with": parameters}, *header.parameters["sources"][1:]]
+        path = tmp_path / f"{version}-{len(parameters)}.npz"
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("source 0")}
+        write_trained(path, Header(version, header.detector, {"sources": sources}, {}), arrays)
+        canny = sfumato.default_engine().detector(path).detectors["own"]
+        return canny.sigma, canny.low, canny.high
+
+    today = sfumato.default_engine().detector("canny")
+    assert canny_in(1) == (1, 0.1, 0.2)
+    assert canny_in(1, high=0.11) == (1, 0.1, 0.11)
+    assert canny_in(FORMAT_VERSION) == (today.sigma, today.low, today.high)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option(
     "--detector",
     metavar="NAME",
-    help="A name from 'sfumato plugins list', or a rule or trained file.  [default: fuzzy-sobel-monotone]",
+    help="A name from 'sfumato plugins list', or a rule or trained file.  [default: fuzzy-graded]",
 )
 @set_option
 @click.option(

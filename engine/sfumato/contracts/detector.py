@@ -154,6 +154,17 @@ class TrainableDetector(Detector):
         """The detector that this one improves on, if any. Training reports the scores of both."""
         return None
 
+    def inner_detector(self, name: str | Path, /, **settings: Any) -> Detector:
+        """A detector that this one runs, with the defaults that it had when this one was trained."""
+        registry = self.engine.registry
+        if (
+            self.is_trained
+            and self.trained.header.version == 1
+            and "detector" in registry.kinds_of(str(name))
+        ):
+            settings = {**registry.find(str(name), "detector").plugin.first_defaults, **settings}
+        return self.engine.detector(name, **settings)
+
     @cached_property
     def trained(self) -> TrainedFile:
         raise UsageError(

@@ -59,7 +59,7 @@ class FusedDetector(TrainableDetector):
                 if self.is_trained and (stored := f"source {number} {key}") in self.learned:
                     values[key] = Path(tempfile.mkdtemp(dir=self._folder.name), Path(value).name)
                     values[key].write_bytes(self.learned[stored].tobytes())
-            found[source.name] = self.engine.detector(values.pop("use"), **values)
+            found[source.name] = self.inner_detector(values.pop("use"), **values)
         return found
 
     @cached_property

@@ -67,6 +67,8 @@ class Plugin(NamedTuple):
     """The contract version that the plugin was written for."""
     roles: tuple[str, ...] = ()
     """What the engine turns to it for, such as "default task". Built-ins keep their roles."""
+    first_defaults: Mapping[str, Any] = MappingProxyType({})
+    """What a trained file of version 1 means by the parameters that it leaves out, if that has changed."""
 
 
 @hookspec

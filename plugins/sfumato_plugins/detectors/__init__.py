@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 
 import sfumato
-from sfumato_plugins.fuzzy_systems import FORMS, GRADIENTS
+from sfumato_plugins.fuzzy_systems import FORMS, GRADED, GRADIENTS
 
-_ROLES = {
-    "fuzzy-sobel-monotone": ("default detector",),
-    "fuzzy-sobel": ("default detector to tune",),
-}
+_ROLES = {"fuzzy-sobel": ("default detector to tune",)}
 
 
 @sfumato.hookimpl
 def sfumato_detectors() -> Iterator[sfumato.Plugin]:
+    yield sfumato.Plugin(
+        "fuzzy-graded",
+        "sfumato:FuzzyDetector",
+        GRADED,
+        {"rules": "fuzzy-graded-rules"},
+        roles=("default detector",),
+    )
     for gradient, inputs in GRADIENTS.items():
         for form, summary in FORMS.items():
             name = f"fuzzy-{gradient}{form}"
@@ -53,4 +57,9 @@ def sfumato_detectors() -> Iterator[sfumato.Plugin]:
         "feature-svm-weighted": ("WeightedFeatureSvm", "The same with its classes balanced"),
     }.items():
         yield sfumato.Plugin(name, f"{__name__}.hfcm:{target}", summary)
-    yield sfumato.Plugin("canny", f"{__name__}.crisp:Canny", "Canny's thin binary edges, from scikit-image")
+    yield sfumato.Plugin(
+        "canny",
+        f"{__name__}.canny:Canny",
+        "Canny's thin binary edges",
+        first_defaults={"sigma": 1.0, "low": 0.1, "high": 0.2},
+    )

@@ -12,6 +12,7 @@ GRADIENTS = {
     "prewitt": "the two Prewitt gradients",
     "mg": "four morphological gradients",
 }
+GRADED = "Two rules on the Prewitt gradients; strong edges keep their order"
 FORMS = {
     "": "The published rules on {}",
     "-monotone": "Rules on {}; a stronger edge never scores lower",
@@ -29,6 +30,7 @@ def sfumato_fuzzy_systems() -> Iterator[sfumato.Plugin]:
     yield sfumato.Plugin("fgsa-rules", _RULES / "fgsa.yaml", "The controller of fuzzy gravitational search")
     yield sfumato.Plugin("fgsa-tuned", _RULES / "fgsa-tuned.yaml", "The same, tuned on standard functions")
     yield sfumato.Plugin("enhance-contrast", _RULES / "enhance-contrast.yaml", "Fuzzy contrast enhancement")
+    yield sfumato.Plugin("fuzzy-graded-rules", _RULES / "fuzzy-graded.yaml", GRADED)
     for gradient, inputs in GRADIENTS.items():
         for form, summary in FORMS.items():
             name = f"fuzzy-{gradient}{form}"

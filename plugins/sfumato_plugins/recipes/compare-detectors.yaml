@@ -4,7 +4,7 @@ params:
   images:
   out: compare-detectors
 sweep:
-  detector: [sobel, fuzzy-sobel, fuzzy-sobel-monotone, fuzzy-mg]
+  detector: [sobel, fuzzy-sobel, fuzzy-graded, fuzzy-mg]
 steps:
   images: {use: read-images, with: {path: "${images}"}}
   edges: {use: "${detector}", from: images}

@@ -6,7 +6,7 @@ params:
   out: score-detectors
   thresholds: 99
 sweep:
-  detector: [sobel, canny, fuzzy-sobel, fuzzy-sobel-monotone, fuzzy-sobel-type2, fuzzy-mg]
+  detector: [sobel, canny, fuzzy-sobel, fuzzy-graded, fuzzy-sobel-type2, fuzzy-mg]
 steps:
   images: {use: read-images, with: {path: "${images}"}}
   edges: {use: "${detector}", from: images}

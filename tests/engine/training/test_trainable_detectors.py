@@ -102,10 +102,10 @@ def test_bad_files_are_refused_by_name(tmp_path):
     (tmp_path / "cut.npz").write_bytes((tmp_path / "plain.npz").read_bytes()[:40])
     refused("cut.npz", "damaged")
     np.savez(tmp_path / "pickled.npz", a=np.array([{}], object))
-    for name, version in (("newer.npz", 2), ("pickled.npz", 1)):
+    for name, version in (("newer.npz", 99), ("pickled.npz", 1)):
         with zipfile.ZipFile(tmp_path / name, "a") as archive:
             archive.writestr("sfumato-detector.json", json.dumps({"version": version}))
-    refused("newer.npz", "version 2")
+    refused("newer.npz", "version 99")
     refused("pickled.npz", "allow_pickle")
 
 

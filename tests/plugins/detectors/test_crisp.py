@@ -41,17 +41,3 @@ def test_against_peers_natively_and_in_onnx(name, shape, rng):
 def test_the_strongest_window_gives_exactly_one(name):
     windows = np.hstack([np.reshape(bits, (3, 3)) for bits in itertools.product([0, 255], repeat=9)])
     assert sfumato.detect(windows.astype(np.uint8), name, gain=0.5).max() == pytest.approx(0.5)
-
-
-def test_canny_outlines_a_square_and_nothing_else():
-    image = np.zeros((40, 40), np.uint8)
-    image[10:30, 10:30] = 200
-    edges = sfumato.detect(image, "canny")
-    assert set(np.unique(edges)) == {0, 1}
-    assert edges[20, 9:11].any()
-    assert edges[9:31, 9:31].sum() - edges[11:29, 11:29].sum() == edges.sum() > 70
-
-
-def test_canny_refuses_crossed_thresholds():
-    with pytest.raises(sfumato.UsageError, match=r"canny: low \(0.5\) must not be above high"):
-        sfumato.default_engine().detector("canny", low=0.5)

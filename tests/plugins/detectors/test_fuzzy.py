@@ -118,3 +118,14 @@ def test_the_exact_onnx_form_adapts_to_each_image_of_a_batch(name, rng):
                 np.abs(edges - mamdani.edge_map(np.asarray(Image.fromarray(rgb).convert("L")), name)).max()
                 < 1e-4
             )
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_default_detector_grades_every_edge_by_its_greater_gradient(exact, rng):
+    image = rng.integers(0, 256, (30, 41), np.uint8)
+    greater = np.maximum(
+        *(gradient / gradient.max() for gradient in mamdani.gradients(image / 255, "prewitt"))
+    )
+    edges = sfumato.detect(image, exact=exact)
+    np.testing.assert_allclose(edges, 2 * greater / (1 + greater), atol=1e-5 if exact else 1e-3)
+    assert (edges == 1).sum() == (greater > 0.999).sum()

@@ -92,7 +92,7 @@ class LearnedEdges(TrainableDetector):
         if self.is_trained and "starting_file" in self.learned:
             name = str(Path(self._folder.name, "start").with_suffix(Path(name).suffix))
             Path(name).write_bytes(self.learned["starting_file"].tobytes())
-        return self.engine.detector(name, **self.detector_settings)
+        return self.inner_detector(name, **self.detector_settings)
 
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
