@@ -2,14 +2,34 @@
 
 import math
 from functools import cached_property, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sfumato import Image, ImageStep, RowStep, UsageError, about, in_bands, missing_pixels
+from sfumato import (
+    Image,
+    ImageStep,
+    OnnxGraph,
+    OnnxImage,
+    RowStep,
+    UsageError,
+    about,
+    in_bands,
+    missing_pixels,
+)
 from sfumato_kernels import bilateral, impulses
+from sfumato_plugins.steps.denoising_onnx import (
+    BINS,
+    Switches,
+    Tensor,
+    for_each,
+    impulse_counts,
+    replaced,
+    roughness_bin,
+    smoothed,
+)
 
 Counts = NDArray[np.float64]
 Region = tuple[slice, slice]
@@ -23,6 +43,8 @@ _FEWEST_PLACES = 100
 _LEAST_AREA = 0.2
 _FEWEST_PAIRS = 8
 _FEWEST_DOTS = 30
+_MOST_IMPULSES = 0.85
+_DENSER = 1.5
 # Texture only adds to roughness, so the smoother segments tell the noise.
 _QUANTILE = 0.25
 # That quantile on noise of deviation 1: the mean of |N(0, 6)|, times a factor found by simulation.
@@ -60,7 +82,11 @@ def impulse_rates(counts: Counts) -> tuple[float, float]:
     # A white page has no places for salt but the holes in its letters and those ringed by pepper, where the
     # page itself passes for salt.
     areas = places / np.maximum(1 - rates, 0.1) ** 8
-    if places.min() < _FEWEST_PLACES or areas.min() < _LEAST_AREA * areas.max() or rates.sum() > 0.85:
+    if (
+        places.min() < _FEWEST_PLACES
+        or areas.min() < _LEAST_AREA * areas.max()
+        or rates.sum() > _MOST_IMPULSES
+    ):
         rates[:] = rates[places.argmax()]
     return float(rates[0]), float(rates[1])
 
@@ -70,7 +96,7 @@ def densest_rate(counts: Counts) -> float:
     overall, (hits, places) = max(impulse_rates(counts)), counts[8:].reshape(2, 2).T
     # Close to an impulse of the other kind we are within that part, however small it is.
     local = float(hits.sum() / places.sum()) if hits.min() >= _FEWEST_PAIRS else 0
-    return local if local > 1.5 * overall else overall
+    return local if local > _DENSER * overall else overall
 
 
 def dot_rate(counts: Counts) -> float:
@@ -88,7 +114,11 @@ def noise_deviation(counts: Counts) -> float:
     unclipped, clipped = counts.reshape(2, -1)
     # Clipping hides noise, so those segments count only if there is little else.
     running = np.cumsum(unclipped if 9 * unclipped.sum() > clipped.sum() else unclipped + clipped)
-    octave, step = divmod(int(np.searchsorted(running, _QUANTILE * running[-1])), 32)
+    return _deviation_in(int(np.searchsorted(running, _QUANTILE * running[-1])))
+
+
+def _deviation_in(roughness_bin: int) -> float:
+    octave, step = divmod(roughness_bin, 32)
     return 2.0**octave * (1 + (step + 0.5) / 32) / 257 / _ROUGHNESS_OF_NOISE if octave else 0.0
 
 
@@ -104,6 +134,7 @@ EVERYTHING = (slice(None), slice(None))
 
 _LONGEST_RUN = 15
 _FARTHEST = 7
+_PRINT = 127
 # Below this share of salt or of pepper an image is clean, and only a sample like no neighbour is replaced.
 _CLEAN = 5e-4
 # Below this, three samples close together are seldom chance, so curves and small print can be kept.
@@ -152,21 +183,13 @@ class FuzzyMedian(Denoiser):
 
     def apply(self, image: Image, *, statistics: Counts | None = None, threads: int = 1) -> Image:
         rate = (self.density or 0) / 2 if statistics is None else densest_rate(statistics)
-        run, agreeing = _telling_run(rate)
+        judged = _judged(rate)
         # A clean image with many dots is print, in which a mid-grey neighbour may be the rest of a stem.
         is_print = statistics is not None and dot_rate(statistics) > _CLEAN
         settings = {
-            "levels": levels(image, 0 if rate >= _CLEAN else 127 if is_print else ISOLATION),
-            "shapes": {
-                "run": run,
-                "agreeing": agreeing,
-                "bent": _CLEAN <= rate < _SPARSE,
-                "stroke": _telling_stroke(rate),
-            },
-            # The window grows beyond 7x7 only if that would too often hold nothing but noise.
-            "reach": next(
-                (r for r in range(3, _FARTHEST) if (2 * rate) ** (2 * r + 1) ** 2 < 1e-5), _FARTHEST
-            ),
+            "levels": levels(image, 0 if judged.noisy else _PRINT if is_print else ISOLATION),
+            "shapes": judged._asdict(),
+            "reach": judged.reach,
             "doubtful": self.low * grey_level(image),
             "certain": self.high * grey_level(image),
             "refine": self.refine,
@@ -174,6 +197,78 @@ class FuzzyMedian(Denoiser):
         result = np.empty_like(image)
         in_bands(partial(impulses.replace, image, settings, result), 0, len(image), threads)
         return result
+
+    def to_onnx(self, graph: OnnxGraph, image: OnnxImage) -> OnnxImage | None:
+        if not image.eight_bit:
+            return None
+        return image._replace(tensor=self.in_onnx(Tensor(graph, image.tensor), image.channels)[0].name)
+
+    def in_onnx(self, images: Tensor, channels: int) -> list[Tensor]:
+        """The filtered images, and the rate of each."""
+        rates = _changes(0, 1)
+        table = np.array([_judged(rate) for rate in (0, *rates)], np.int64)
+
+        def filtered(image: Tensor) -> list[Tensor]:
+            rate, dots = image.like((self.density or 0) / 2, np.float64), image.like(0, np.float64)
+            if self.density is None:
+                rate, dots = _rates_in_onnx(impulse_counts(image, channels, ISOLATION))
+            row = image.like(table, np.int64)[(~(rate < rates)).to(np.int64).total()]
+            noisy, *others = (row[place] for place in range(table.shape[1]))
+            tolerance = (dots > _CLEAN).choose(row.like(_PRINT), ISOLATION) * (row.like(1) - noisy)
+            switches = Switches(tolerance, *others)
+            return [replaced(image, channels, switches, _FARTHEST, self.low, self.high, self.refine)[0], rate]
+
+        return for_each(images, filtered)
+
+
+class _Judged(NamedTuple):
+    """What follows from the share of the commoner kind of impulse."""
+
+    noisy: bool
+    run: int
+    agreeing: int
+    bent: bool
+    stroke: int
+    reach: int
+
+
+def _judged(rate: float) -> _Judged:
+    # The window grows beyond 7x7 only if that would too often hold nothing but noise.
+    reach = next((r for r in range(3, _FARTHEST) if (2 * rate) ** (2 * r + 1) ** 2 < 1e-5), _FARTHEST)
+    return _Judged(
+        rate >= _CLEAN, *_telling_run(rate), _CLEAN <= rate < _SPARSE, _telling_stroke(rate), reach
+    )
+
+
+def _changes(low: float, high: float) -> list[float]:
+    """The least rate of each judgement after that of ``low``. None of them comes back."""
+    if _judged(low) == _judged(high):
+        return []
+    middle = (low + high) / 2
+    return [*_changes(low, middle), *_changes(middle, high)] if low < middle < high else [high]
+
+
+def _rates_in_onnx(counts: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """``densest_rate`` and ``dot_rate``."""
+    rates, areas = [], []
+    for hits, places, wide_hits, wide_places in (counts[0:2] + counts[4:6], counts[2:4] + counts[6:8]):
+        rate = hits / places.most(1)
+        rarer = wide_hits + wide_hits.op("Sqrt") * 3 + 5 < wide_places * rate / 2
+        rates.append(rarer.choose(wide_hits / wide_places.most(1), rate))
+        areas.append(places / (rate.like(1) - rates[-1]).most(0.1).op("Pow", np.float64(8)))
+    few = counts[1].least(counts[3]) < _FEWEST_PLACES
+    lopsided = (
+        few
+        | (areas[0].least(areas[1]) < areas[0].most(areas[1]) * _LEAST_AREA)
+        | (rates[0] + rates[1] > _MOST_IMPULSES)
+    )
+    overall = lopsided.choose((counts[3] > counts[1]).choose(rates[1], rates[0]), rates[0].most(rates[1]))
+    local = (counts[8] + counts[10]) / (counts[9] + counts[11]).most(1)
+    denser = ~(counts[8].least(counts[10]) < _FEWEST_PAIRS) & (local > overall * _DENSER)
+    dots = counts[0] + counts[2]
+    return denser.choose(local, overall), (~(dots < _FEWEST_DOTS)).choose(
+        dots / (counts[1] + counts[3]).most(1), 0
+    )
 
 
 def _telling_run(rate: float) -> tuple[int, int]:
@@ -215,14 +310,35 @@ class AdaptiveBilateral(Denoiser):
 
     def apply(self, image: Image, *, statistics: Counts | None = None, threads: int = 1) -> Image:
         noise = self.noise or 0 if statistics is None else noise_deviation(statistics)
-        # Three channels tell edges from noise more surely than one, so the range can be narrower.
-        spread = self.k * noise**2 * (0.7 if image.ndim == 3 else 1)
-        if spread < 1e-4:
+        if not (spread := self._spread(noise, image.ndim == 3)):
             return image
         unit, result = grey_level(image), np.empty_like(image)
         settings = {"radius": self.radius, "spatial": self.sigma, "spread": spread * unit**2, "epsilon": unit}
         in_bands(partial(bilateral.smooth, image, settings, result), 0, len(image), threads)
         return result
+
+    def _spread(self, noise: float, colour: bool) -> float:
+        # Three channels tell edges from noise more surely than one, so the range can be narrower.
+        spread = self.k * noise**2 * (0.7 if colour else 1)
+        return spread if spread >= 1e-4 else 0
+
+    def to_onnx(self, graph: OnnxGraph, image: OnnxImage) -> OnnxImage | None:
+        if not image.eight_bit:
+            return None
+        images = Tensor(graph, image.tensor)
+        if self.noise is None:
+            deviations, choice = (
+                list(map(_deviation_in, range(BINS))),
+                roughness_bin(images, image.channels, _QUANTILE),
+            )
+        else:
+            deviations, choice = [self.noise], images.like([0], np.int64)
+        return image._replace(tensor=self.in_onnx(images, image.channels, deviations, choice).name)
+
+    def in_onnx(self, images: Tensor, channels: int, deviations: list[float], choice: Tensor) -> Tensor:
+        """``choice`` is each image's place among the ``deviations``."""
+        spreads = np.array([self._spread(noise, channels == 3) for noise in deviations])
+        return smoothed(images, channels, self.radius, self.sigma, spreads, choice)
 
 
 class Denoise(Denoiser):
@@ -249,6 +365,18 @@ class Denoise(Denoiser):
         if noise_deviation(roughness) <= _FAINT:
             return image
         return smoother.apply(image, statistics=roughness, threads=threads)
+
+    def to_onnx(self, graph: OnnxGraph, image: OnnxImage) -> OnnxImage | None:
+        if not image.eight_bit:
+            return None
+        (median, smoother), images, channels = self._filters, Tensor(graph, image.tensor), image.channels
+        (result, rates), (rest, _) = (
+            one.in_onnx(images, channels) for one in (median, FuzzyMedian(density=0.5))
+        )
+        measured = (rates < _SPARSE).shaped([-1, 1, 1, 1]).choose(images, rest)
+        deviations = [noise if noise > _FAINT else 0 for noise in map(_deviation_in, range(BINS))]
+        choice = roughness_bin(measured, channels, _QUANTILE)
+        return image._replace(tensor=smoother.in_onnx(result, channels, deviations, choice).name)
 
 
 def _parted(counts: Counts) -> tuple[Counts, Counts]:
