@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 KERNEL_SOURCES := $(wildcard cython/*/*.pyx cython/*/*.pxi cython/*/*.tp)
 
-.PHONY: sanitize install demo test test-arm lint docs bench lock
+.PHONY: sanitize install demo test test-arm test-runtimes test-runtimes-quick lint docs bench lock
 
 install: .venv/kernels
 
@@ -23,6 +23,34 @@ test-arm: install
 	$(BIN)/python tests/arm/maps.py save build/arm/maps.npz
 	build/arm/root/usr/bin/python tests/arm/maps.py compare build/arm/maps.npz
 	build/arm/root/usr/bin/python -m pytest $(ARM_TESTS)
+
+# Exported files on other runtimes, which get environments of their own. The whole needs Node.js, Python 3.12
+# for the converter, g++ and micromamba. More files: make test-runtimes MODELS=mine.onnx
+RUNTIMES := build/runtimes
+test-runtimes: install $(addprefix $(RUNTIMES)/,python/ready python/node_modules converter/ready cpp)
+	$(BIN)/python tests/runtimes/matrix.py $(RUNTIMES) $(MODELS)
+	ONNXRUNTIME_ROOT=$(abspath $(RUNTIMES)/cpp) $(BIN)/pytest tests/engine/training/test_embedding_examples.py
+
+test-runtimes-quick: install $(RUNTIMES)/python/ready
+	$(BIN)/python tests/runtimes/matrix.py $(RUNTIMES) --quick
+
+# Without dependencies, which leaves out OpenVINO's usage reports.
+$(RUNTIMES)/python/ready: | $(BIN)/uv
+	$(UV) --no-config venv --clear --python $(BIN)/python $(@D)
+	$(UV) --no-config pip install --python $(@D)/bin/python --no-deps numpy openvino tract 'opencv-python-headless>=5'
+	touch $@
+
+$(RUNTIMES)/python/node_modules: | $(RUNTIMES)/python/ready
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund onnxruntime-web
+
+CONVERTER_PYTHON ?= python3.12
+$(RUNTIMES)/converter/ready: pyproject.toml | $(BIN)/uv
+	$(UV) --no-config venv --clear --python $(CONVERTER_PYTHON) $(@D)
+	$(UV) --no-config pip install --python $(@D)/bin/python -r pyproject.toml --extra tflite
+	touch $@
+
+$(RUNTIMES)/cpp:
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge 'onnxruntime-cpp=*=*cpu'
 
 lint: install
 	$(BIN)/ruff check .

@@ -15,6 +15,8 @@ NOT_RUN = {
     r"^microcontroller\.md (c|make|none):": "test_export_c.py builds these files and runs them under qemu",
     r"^c\.md c:": "declarations; test_export_c.py calls such functions",
     r"^architecture\.md none": "a picture",
+    r"^runtimes\.md (cpp|sh: g\+\+)": "classify.cpp, which 'make test-runtimes' builds and runs",
+    r"^runtimes\.md .*\.tflite": "it needs the converter's environment; 'make test-runtimes' has one",
     r"^embedding\.md js": "a part of classify.mjs, which test_embedding_examples.py runs",
 }
 

@@ -67,6 +67,7 @@ from .evaluation.suppression import suppress_non_maxima as suppress_non_maxima
 from .execution.images import Images as Images
 from .export.chain import export_chain as export_chain
 from .export.detector import export_detector as export_detector
+from .export.fixed import export_fixed as export_fixed
 from .extras import require as require
 from .filter_search.plan import SearchPlan as SearchPlan
 from .filter_search.search import search as search

@@ -42,7 +42,7 @@ def test_a_library_that_does_not_load_is_one_line(tmp_path, monkeypatch):
 def test_each_extra_that_an_error_names_has_the_library():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
     spelt = {"skimage": "scikit-image", "sklearn": "scikit-learn", "huggingface_hub": "huggingface-hub"}
-    spelt["pillow_heif"] = "pillow-heif"
+    spelt |= {"pillow_heif": "pillow-heif", "ai_edge_litert": "ai-edge-litert"}
     code = "".join(
         f.read_text("utf-8") for root in ("engine", "plugins") for f in (ROOT / root).rglob("*.py")
     )

@@ -237,10 +237,21 @@ class Graph:
         return parted(self._plan(params)[1], [step])[0]
 
     def export(
-        self, path: PathLike, params: Mapping[str, Any] | None = None, *, step: str | None = None
+        self,
+        path: PathLike,
+        params: Mapping[str, Any] | None = None,
+        *,
+        step: str | None = None,
+        size: tuple[int, int] | None = None,
     ) -> Path:
-        """Write the chain that ends in ``step`` as one ONNX file. A graph with one chain needs no name."""
+        """Write the chain that ends in ``step`` as one ONNX file. A graph with one chain needs no name.
+
+        With a ``size``, which is (width, height), the file is as from ``export_fixed``.
+        """
+        from sfumato.export.fixed import SUFFIXES, fixed_afterwards
         from sfumato.graphs.exporting import export_graph
 
-        check_destination(Path(path), reads=self._reads(tasks := self._plan(params)[1]))
-        return export_graph(self, tasks, Path(path), params, step)
+        check_destination(Path(path), SUFFIXES, self._reads(tasks := self._plan(params)[1]))
+        with fixed_afterwards(Path(path), size) as written:
+            export_graph(self, tasks, written, params, step)
+        return Path(path)

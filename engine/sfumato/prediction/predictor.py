@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,19 @@ from sfumato.contracts.task import DenseTask, Task, likeliest
 from sfumato.datasets.class_map import ClassMap
 from sfumato.engine import Engine, default_engine
 from sfumato.errors import InputError, UsageError, listed
+from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.banded import Banded
 from sfumato.images.levels import Levels
-from sfumato.prediction.rules import ExportedRules, RulesOnImages, is_rule_file
 from sfumato.progress import progress_bar
 from sfumato.runtime.format import FUZZY_SYSTEM, INPUT, PROBABILITIES, Description, to_rgb
 from sfumato.runtime.inputs import InputForm, images_in, in_batches
-from sfumato.runtime.sessions import device_of, open_session, run_session
+from sfumato.runtime.sessions import device_of, fixed_size, open_session, run_session
 from sfumato.runtime.tiles import SIDE, Tiling, run_tiles, side_for, with_window_as_input
 from sfumato.trained_file import is_trained_file
+
+if TYPE_CHECKING:
+    from sfumato.prediction.rules import RulesOnImages
 
 # With fewer classes, a halo's probabilities cost less than importing onnx to leave them out.
 _MANY_CLASSES = 5
@@ -60,20 +63,30 @@ class Predictor:
                 f"{self.path} is not an ONNX file. A trained detector runs with "
                 f"'sfumato edges INPUT -o OUT --detector {self.path}', or sfumato.detect"
             )
+        if self.path.suffix.lower() == ".tflite":
+            raise UsageError(f"{self.path} is for LiteRT; give the .onnx file that it was made from")
+        self.size: tuple[int, int] | None = None
+        """The only width and height that it takes, if it was exported at a size."""
         self._rules: RulesOnImages | None = None
-        if is_rule_file(self.path):
+        if self.path.suffix.lower() in MODULE_OF_SUFFIX:
+            from sfumato.prediction import rules  # A network starts sooner without the compiler.
+
             if device == "cuda":
                 raise UsageError(f"{self.path} runs on the CPU; for CUDA, export it first")
             self.device = "cpu"
-            self._take_rules(RulesOnImages.of(engine or default_engine(), {"rules": str(path)}, threads))
+            self._take_rules(
+                rules.RulesOnImages.of(engine or default_engine(), {"rules": str(path)}, threads)
+            )
             return
         self._session = open_session(self.path, device, threads)
-        self.device = device_of(self._session)
+        self.device, self.size = device_of(self._session), fixed_size(self._session)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.task, self.labels, self.provenance = Description.from_metadata(metadata, self.path)
         if self.task == FUZZY_SYSTEM and "channels" in self.provenance:
-            rules = ExportedRules(engine or default_engine(), self._session, self.provenance, self.path)
-            self._take_rules(rules, self.provenance)
+            from sfumato.prediction.rules import ExportedRules
+
+            exported = ExportedRules(engine or default_engine(), self._session, self.provenance, self.path)
+            self._take_rules(exported, self.provenance)
             return
         self.form = InputForm.of(self.provenance, self.path)
         """The channels that it takes, unless those are simply grey or RGB."""
@@ -89,7 +102,7 @@ class Predictor:
         if many and (model := with_window_as_input(self.path)):
             self._session, self._windowed = open_session(model, self.device, threads), True
 
-    def _take_rules(self, rules: RulesOnImages, provenance: Mapping[str, Any] = {}) -> None:
+    def _take_rules(self, rules: "RulesOnImages", provenance: Mapping[str, Any] = {}) -> None:
         self.task, self.labels, facts = rules.description
         self._rules, self.provenance, self.form = rules, {**provenance, **facts}, None
         self._is_segmenter = rules.class_map is not None

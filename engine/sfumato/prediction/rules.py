@@ -13,22 +13,18 @@ from sfumato.detection.fuzzy_step import FuzzyStep
 from sfumato.detection.plane_rules import Layout, as_read, place_of
 from sfumato.engine import Engine
 from sfumato.errors import InputError, UsageError, listed
-from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
 from sfumato.images.arrays import Image, ValueRange
 from sfumato.images.channels import RGB, channel_names, numbered, with_channels
 from sfumato.images.convert import to_float
 from sfumato.images.facts import stored_numbers
 from sfumato.runtime.format import Description, to_rgb
 from sfumato.runtime.inputs import each_source, images_in
+from sfumato.runtime.sessions import check_size, fixed_size
 from sfumato.runtime.tiles import Tiling, run_tiles
 from sfumato.threads import thread_count
 
 # An exported file holds many float64 planes of a tile at once.
 _TILE_SIDE = 512
-
-
-def is_rule_file(path: Path) -> bool:
-    return path.suffix.lower() in MODULE_OF_SUFFIX
 
 
 class RulesOnImages:
@@ -96,7 +92,8 @@ class ExportedRules(RulesOnImages):
     def _run(self, image: Image) -> Image:
         (image,) = as_read([image])
         pixels = self._pixels(image)
-        tiling = Tiling(None if self.step.binding.adapt else self.step.halo)
+        check_size(self._session, pixels[np.newaxis])
+        tiling = Tiling(None if self.step.binding.adapt or fixed_size(self._session) else self.step.halo)
         whole = None
         for region, part in run_tiles(self._batch, pixels, tiling, _TILE_SIDE):
             if whole is None:

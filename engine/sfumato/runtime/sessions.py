@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import InputError, SfumatoError, UsageError, unknown
@@ -105,6 +106,8 @@ def _checked_on_cuda(model: Path | bytes, on_cpu: Any, threads: int | None) -> A
 
 
 def _run_probe(session: Any, form: InputForm | None, rgb: NDArray[Any]) -> NDArray[Any]:
+    if size := fixed_size(session):
+        rgb = rgb.take(range(size[1]), 1, mode="wrap").take(range(size[0]), 2, mode="wrap")
     return run_session(session, form.probe(rgb) if form and form.ranges else rgb)
 
 
@@ -117,8 +120,25 @@ def device_of(session: Any) -> str:
     return "cuda" if _CUDA in session.get_providers() else "cpu"
 
 
+def fixed_size(session: Any) -> tuple[int, int] | None:
+    """The width and height of the one image that it takes, or None if it takes any."""
+    shape = session.get_inputs()[0].shape
+    return (shape[2], shape[1]) if len(shape) > 2 and shape[0] == 1 and isinstance(shape[1], int) else None
+
+
+def check_size(session: Any, batch: NDArray[Any]) -> None:
+    if (size := fixed_size(session)) and size != (batch.shape[2], batch.shape[1]):
+        raise InputError(
+            f"the file takes only images of {size[0]}x{size[1]}, not {batch.shape[2]}x{batch.shape[1]}; "
+            "resize them, or use the file that it was made from"
+        )
+
+
 def run_session(session: Any, batch: NDArray[Any], **others: NDArray[Any]) -> NDArray[Any]:
     """The first output."""
+    check_size(session, batch)
+    if len(batch) > 1 and fixed_size(session):
+        return np.concatenate([run_session(session, image[np.newaxis]) for image in batch])
     inputs = {INPUT: batch, **others}
     try:
         outputs = _run_bound(session, inputs) if device_of(session) == "cuda" else session.run(None, inputs)

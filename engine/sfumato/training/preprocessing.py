@@ -15,7 +15,7 @@ from sfumato.images.arrays import Image
 from sfumato.images.convert import to_grey
 from sfumato.images.levels import Levels
 from sfumato.runtime import resizing
-from sfumato.runtime.format import INPUT, Rgb, to_rgb
+from sfumato.runtime.format import EDGES, INPUT, Rgb, to_rgb
 from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 from sfumato.runtime.verified import image_graph
@@ -111,5 +111,5 @@ class Preprocessing:
     def _detecting(self) -> Any:
         assert self.detector
         graph, rgb = image_graph()
-        graph.output("edges", add_detector(graph, rgb, self.detector, self.name, True), np.float32, None)
+        graph.output(EDGES, add_detector(graph, rgb, self.detector, self.name, True), np.float32, None)
         return open_session(graph.to_model("detector").SerializeToString(), threads=1)

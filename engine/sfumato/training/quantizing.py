@@ -81,6 +81,10 @@ def quantize(
     path = _file_of(model, engine or default_engine())
     check_destination(Path(output), reads=path)
     source = Predictor(path, "cpu", engine=engine)
+    if source.size:
+        raise UsageError(
+            f"{model} is fixed at one size; quantize the file that it was made from, and fix that"
+        )
     whole, made = require("onnx", "cpu", "Quantizing").load(source.path), source.provenance
     if "model" not in made or made.get("quantization", {}).get("precision") in ("int8", "fp16", precision):
         raise UsageError(f"{model} is not a float32 network from 'sfumato train'")

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -36,6 +37,37 @@ def check(command, model, pictures):
 
 def test_python(compact, pictures):
     check([sys.executable, EXAMPLES / "classify.py"], compact.path, pictures)
+
+
+def test_the_manual_shows_the_cpp_that_is_compiled():
+    assert (EXAMPLES / "classify.cpp").read_text("utf-8") in (EXAMPLES.parents[1] / "runtimes.md").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.skipif("ONNXRUNTIME_ROOT" not in os.environ, reason="'make test-runtimes' fetches the headers")
+def test_cpp(compact, pictures, tmp_path):
+    root, program = Path(os.environ["ONNXRUNTIME_ROOT"]), tmp_path / "classify"
+    headers = next(root.rglob("onnxruntime_cxx_api.h")).parent
+    options = [
+        "-std=c++17",
+        "-Wall",
+        "-Werror",
+        "-isystem",
+        headers,
+        "-L",
+        root / "lib",
+        f"-Wl,-rpath,{root}/lib",
+    ]
+    subprocess.run(["g++", EXAMPLES / "classify.cpp", *options, "-lonnxruntime", "-o", program], check=True)
+    files = [tmp_path / f"{number}.ppm" for number in range(2)]
+    for picture, file in zip(pictures, files, strict=False):
+        PIL.Image.fromarray(sfumato.read_image(picture)).save(file)
+    lines = subprocess.check_output([program, compact.path, *files], text=True).splitlines()
+    found = np.array([line.split("\t")[1:] for line in lines], float)
+    expected = sfumato.Predictor(compact.path).predict(files).probabilities
+    assert found[:, 0].tolist() == expected.argmax(axis=1).tolist()
+    np.testing.assert_allclose(found[:, 1], expected.max(axis=1), atol=1e-3)
 
 
 @pytest.mark.skipif(not (shutil.which("node") and shutil.which("npm")), reason="Node.js is not installed")
