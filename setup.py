@@ -28,9 +28,19 @@ VARIANTS = {"baseline": []}
 # The platform that is built for, which in a cross build is not this machine's.
 if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     VARIANTS["avx2"] = ["/arch:AVX2" if MSVC else "-mavx2"]
-    wide = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
+    wide = [f"-mavx512{part}" for part in ("f", "dq", "bw", "vl", "vbmi", "vbmi2")]
+    wide.append("-mprefer-vector-width=512")
     VARIANTS["avx512"] = ["/arch:AVX512"] if MSVC else wide
-GAIN_FROM_AVX512 = ("c_means", "canny", "gradients", "machine", "medians", "morphology", "smoothing")
+GAIN_FROM_AVX512 = (
+    "c_means",
+    "canny",
+    "gradients",
+    "layout",
+    "machine",
+    "medians",
+    "morphology",
+    "smoothing",
+)
 
 
 def extension(source: Path, variant: str) -> Extension:

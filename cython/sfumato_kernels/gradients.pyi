@@ -20,8 +20,13 @@ def look_up(
     out: NDArray[Any],
     top: int,
     bottom: int,
+    direct: bytes = b"",
+    reach: int = 0,
 ) -> None:
-    """Fill rows of ``out`` with ``table[u, v]``. An axis is (offset, span, table levels per unit)."""
+    """Fill rows of ``out`` with ``table[u, v]``. An axis is (offset, span, table levels per unit).
+
+    Where ``u + v < reach`` and ``direct[max(u, v)]`` exists, that must be the same, and may be read instead.
+    """
 
 def mark(
     image: NDArray[Any],
@@ -35,3 +40,20 @@ def mark(
     bottom: int,
 ) -> None:
     """Set the cells of ``seen`` that ``look_up`` would read in a table of its shape."""
+
+def look_up_adapted(
+    side: int,
+    centre: int,
+    floor: float,
+    last_level: int,
+    table: NDArray[Any],
+    direct: bytes,
+    reach: int,
+    image: NDArray[Any],
+    out: NDArray[Any],
+) -> bool:
+    """``extremes`` and then ``look_up`` for 8 bits, keeping the absolute gradients: 4 bytes a pixel.
+
+    Each gradient's greatest value, or ``floor``, is at ``last_level``. Unless both reach 0, it fills nothing
+    and returns False.
+    """

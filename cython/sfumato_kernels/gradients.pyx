@@ -6,6 +6,9 @@ image is worked in 16-bit arithmetic. Other images are worked in float32, and th
 
 include "window.pxi"
 include "operations.pxi"
+include "byte_table.pxi"
+
+from libc.stdlib cimport malloc
 
 cdef extern from "<stdlib.h>" nogil:
     int c_abs "abs"(int value)
@@ -48,15 +51,43 @@ cdef inline void gradients_at(
         u[0], v[0] = <int16_t>c_abs(u[0]), <int16_t>c_abs(v[0])
 
 
-cdef void widen_whole_extremes(
-    Rows rows, Weights weights, Py_ssize_t left, Py_ssize_t right, float* ends, gradient_t* kind
+cdef struct Lanes:
+    # Running extremes for each place in a vector. They become one only after the last row.
+    int16_t[VECTOR] low_u, low_v, high_u, high_v
+
+
+cdef inline void widen_lanes(
+    Rows rows, Weights weights, Py_ssize_t start, Py_ssize_t count, Target running, bint absolute
 ) noexcept nogil:
-    cdef int16_t u, v, low_u = 32767, low_v = 32767, high_u = -32767, high_v = -32767
-    cdef Py_ssize_t x
-    for x in range(left, right):
-        gradients_at(rows, x, weights, &u, &v, gradient_t is uint16_t)
-        low_u, low_v, high_u, high_v = min(low_u, u), min(low_v, v), max(high_u, u), max(high_v, v)
-    widen(ends, low_u, low_v, high_u, high_v)
+    cdef Lanes* lanes = <Lanes*>running
+    cdef int16_t u, v
+    cdef Py_ssize_t k
+    for k in range(count):
+        gradients_at(rows, start + k, weights, &u, &v, absolute)
+        lanes.low_u[k], lanes.low_v[k] = min(lanes.low_u[k], u), min(lanes.low_v[k], v)
+        lanes.high_u[k], lanes.high_v[k] = max(lanes.high_u[k], u), max(lanes.high_v[k], v)
+
+
+cdef void widen_whole_extremes(
+    Window* window, Weights weights, Py_ssize_t left, Py_ssize_t right, Py_ssize_t top, Py_ssize_t bottom,
+    float* ends, gradient_t* kind,
+) noexcept nogil:
+    cdef Lanes lanes
+    cdef Rows rows
+    cdef Py_ssize_t y, k
+    for k in range(VECTOR):
+        lanes.low_u[k] = lanes.low_v[k] = 32767
+        lanes.high_u[k] = lanes.high_v[k] = -32767
+    for y in range(top, bottom):
+        rows = rows_at(window, y, y == top, <int16_t*>NULL)
+        if right - left < VECTOR:
+            widen_lanes(rows, weights, left, right - left, &lanes, gradient_t is uint16_t)
+            continue
+        for k in range((right - left - 1) // VECTOR):
+            widen_lanes(rows, weights, left + k * VECTOR, VECTOR, &lanes, gradient_t is uint16_t)
+        widen_lanes(rows, weights, right - VECTOR, VECTOR, &lanes, gradient_t is uint16_t)
+    for k in range(VECTOR):
+        widen(ends, lanes.low_u[k], lanes.low_v[k], lanes.high_u[k], lanes.high_v[k])
 
 
 cdef void widen_float_extremes(Rows rows, Weights weights, Py_ssize_t left, Py_ssize_t right, float* ends) noexcept nogil:
@@ -88,18 +119,15 @@ def extremes(image, int16_t side, int16_t centre, bint absolute,
     cdef float[4] ends = [math.INFINITY, math.INFINITY, -math.INFINITY, -math.INFINITY]
     cdef Weights weights = Weights(side, centre)
     cdef Py_ssize_t y
-    cdef Rows rows
     cdef Window window = window_for(&picture, side, centre, absolute)
     with nogil:
-        for y in range(top, bottom):
-            if picture.itemsize > 1:
+        if picture.itemsize > 1:
+            for y in range(top, bottom):
                 widen_float_extremes(rows_at(&window, y, y == top, <float*>NULL), weights, left, right, ends)
-                continue
-            rows = rows_at(&window, y, y == top, <int16_t*>NULL)
-            if absolute:
-                widen_whole_extremes(rows, weights, left, right, ends, <uint16_t*>NULL)
-            else:
-                widen_whole_extremes(rows, weights, left, right, ends, <int16_t*>NULL)
+        elif absolute:
+            widen_whole_extremes(&window, weights, left, right, top, bottom, ends, <uint16_t*>NULL)
+        else:
+            widen_whole_extremes(&window, weights, left, right, top, bottom, ends, <int16_t*>NULL)
     free(window.memory)
     return [ends[0], ends[1]], [ends[2], ends[3]]
 
@@ -138,7 +166,7 @@ cdef struct Lookup:
     Weights weights
     Axis axis_u, axis_v
     const void* table
-    uint16_t stride
+    uint16_t stride, reach
 
 
 cdef Lookup lookup_of(int16_t side, int16_t centre, axis_u, axis_v, Picture* table) except *:
@@ -148,6 +176,7 @@ cdef Lookup lookup_of(int16_t side, int16_t centre, axis_u, axis_v, Picture* tab
         axis_of(axis_v[0], axis_v[1], axis_v[2], table.width),
         table.data,
         table.width,
+        0,
     )
 
 
@@ -187,8 +216,69 @@ cdef void look_up_row(Lookup lookup, Rows rows, Py_ssize_t width, entry_t* row, 
             fetch(<const entry_t*>lookup.table, ring, GROUP, row + start)
 
 
+cdef struct Levels:
+    uint16_t[PIECE + SLACK] u, v, greater
+
+
+cdef inline uint16_t greater_within(uint16_t u, uint16_t v, uint16_t reach) noexcept nogil:
+    """Or, beyond the reach, a level that no table of bytes has."""
+    cdef uint16_t total = u + v, greater = max(u, v), none = 0xFFFF
+    return greater if total < reach else none
+
+
+cdef void find_levels(
+    Lookup lookup, Rows rows, Py_ssize_t start, Py_ssize_t count, Target found, gradient_t* kind
+) noexcept nogil:
+    """Of absolute gradients."""
+    cdef Levels* levels = <Levels*>found
+    cdef int16_t u, v
+    cdef float real_u, real_v
+    cdef uint16_t first, second
+    cdef Py_ssize_t x
+    for x in range((count + VECTOR - 1) & -VECTOR):
+        if gradient_t is float:
+            gradients_at(rows, start + x, lookup.weights, &real_u, &real_v, True)
+            first, second = float_level(real_u, lookup.axis_u), float_level(real_v, lookup.axis_v)
+        else:
+            gradients_at(rows, start + x, lookup.weights, &u, &v, True)
+            first, second = whole_level(u, lookup.axis_u, True), whole_level(v, lookup.axis_v, True)
+        levels.u[x], levels.v[x], levels.greater[x] = first, second, greater_within(first, second, lookup.reach)
+
+
+cdef void fetch_levels(
+    const Lookup* lookup, const ByteTable* direct, const Levels* levels, Py_ssize_t count, uint8_t* found
+) noexcept nogil:
+    """By the greater level where that decides, and else from the whole table. Both give the same bytes."""
+    cdef uint16_t[PIECE + SLACK] missed
+    cdef uint32_t[PIECE] cells
+    cdef const uint8_t* table = <uint8_t*>lookup.table
+    cdef Py_ssize_t k, x, misses = count
+    cdef uint16_t stride = lookup.stride
+    if HAS_BYTE_SHUFFLES and direct.size:
+        misses = read_bytes(direct, levels.greater, count, found, missed)
+    if 3 * misses > count:
+        for x in range(count):
+            cells[x] = <uint32_t>levels.u[x] * stride + levels.v[x]
+        fetch(table, cells, count, found)
+        return
+    for k in range(misses):
+        x = missed[k]
+        found[x] = table[<uint32_t>levels.u[x] * stride + levels.v[x]]
+
+
+cdef void look_up_by_greater(
+    Lookup* lookup, const ByteTable* direct, Rows rows, Py_ssize_t width, uint8_t* row, gradient_t* kind
+) noexcept nogil:
+    cdef Levels levels
+    cdef Py_ssize_t piece, start
+    for piece in range((width + PIECE - 1) // PIECE):
+        start = piece * PIECE
+        find_levels(lookup[0], rows, start, min(PIECE, width - start), &levels, kind)
+        fetch_levels(lookup, direct, &levels, min(PIECE, width - start), row + start)
+
+
 cdef void look_up_rows(
-    Lookup* lookup, Window* window, Picture* edges, Py_ssize_t top, Py_ssize_t bottom, gradient_t* kind
+    Lookup* lookup, const ByteTable* direct, Window* window, Picture* edges, Py_ssize_t top, Py_ssize_t bottom, gradient_t* kind
 ) noexcept nogil:
     cdef Py_ssize_t y
     cdef Rows rows
@@ -197,7 +287,9 @@ cdef void look_up_rows(
             rows = rows_at(window, y, y == top, kind)
         else:
             rows = rows_at(window, y, y == top, <int16_t*>NULL)
-        if edges.itemsize == 1:
+        if HAS_BYTE_SHUFFLES and direct.size:
+            look_up_by_greater(lookup, direct, rows, edges.width, edges.data + y * edges.width, kind)
+        elif edges.itemsize == 1:
             look_up_row(lookup[0], rows, edges.width, <uint8_t*>edges.data + y * edges.width, kind)
         else:
             look_up_row(lookup[0], rows, edges.width, <uint16_t*>window.spare, kind)
@@ -233,18 +325,96 @@ cdef void find_cells(Lookup lookup, Rows rows, Py_ssize_t width, Target cells, g
 
 
 def look_up(image, int16_t side, int16_t centre, bint absolute, axis_u, axis_v, table, out,
-            Py_ssize_t top, Py_ssize_t bottom):
+            Py_ssize_t top, Py_ssize_t bottom, bytes direct not None=b"", uint16_t reach=0):
     cdef Picture picture = picture_of(image), surface = picture_of(table), edges = map_for(&picture, out)
     check_region(&picture, top, bottom, 0, picture.width)
     if surface.itemsize != (1 if edges.itemsize == 1 else 2):
         raise ValueError("uint8 output needs a uint8 table, and float32 output a uint16 one")
     cdef Lookup lookup = lookup_of(side, centre, axis_u, axis_v, &surface)
+    cdef ByteTable by_greater
+    lookup.reach = reach
+    fill_byte_table(&by_greater, direct if absolute and edges.itemsize == 1 else b"")
     cdef Window window = window_for(&picture, side, centre, absolute)
     with nogil:
         if picture.itemsize > 1:
-            look_up_rows(&lookup, &window, &edges, top, bottom, <float*>NULL)
+            look_up_rows(&lookup, &by_greater, &window, &edges, top, bottom, <float*>NULL)
         elif absolute:
-            look_up_rows(&lookup, &window, &edges, top, bottom, <uint16_t*>NULL)
+            look_up_rows(&lookup, &by_greater, &window, &edges, top, bottom, <uint16_t*>NULL)
         else:
-            look_up_rows(&lookup, &window, &edges, top, bottom, <int16_t*>NULL)
+            look_up_rows(&lookup, &by_greater, &window, &edges, top, bottom, <int16_t*>NULL)
     free(window.memory)
+
+
+cdef void keep_row(Rows rows, Weights weights, Py_ssize_t width, Target along_x, Target along_y) noexcept nogil:
+    """It writes whole vectors, and the next row replaces what lies past its end."""
+    cdef Py_ssize_t x
+    for x in range((width + VECTOR - 1) & -VECTOR):
+        gradients_at(rows, x, weights, <int16_t*>along_x + x, <int16_t*>along_y + x, True)
+
+
+cdef void widen_by_kept(const int16_t* u, const int16_t* v, Py_ssize_t count, float* ends) noexcept nogil:
+    cdef int16_t low_u = 32767, low_v = 32767, high_u = 0, high_v = 0
+    cdef Py_ssize_t x
+    for x in range(count):
+        low_u, low_v, high_u, high_v = min(low_u, u[x]), min(low_v, v[x]), max(high_u, u[x]), max(high_v, v[x])
+    widen(ends, low_u, low_v, high_u, high_v)
+
+
+cdef void levels_of_kept(Lookup lookup, const int16_t* u, const int16_t* v, Py_ssize_t count, Target found) noexcept nogil:
+    cdef Levels* levels = <Levels*>found
+    cdef uint16_t first, second
+    cdef Py_ssize_t x
+    for x in range((count + VECTOR - 1) & -VECTOR):
+        first, second = whole_level(u[x], lookup.axis_u, True), whole_level(v[x], lookup.axis_v, True)
+        levels.u[x], levels.v[x], levels.greater[x] = first, second, greater_within(first, second, lookup.reach)
+
+
+def look_up_adapted(int16_t side, int16_t centre, double floor, int last_level, table, bytes direct not None,
+                    uint16_t reach, image, out):
+    cdef Picture picture = picture_of(image), surface = picture_of(table), edges = map_for(&picture, out)
+    if picture.itemsize != 1 or surface.itemsize != 1 or edges.itemsize != 1:
+        raise ValueError("the image, the table and the output must be 8-bit")
+    cdef Py_ssize_t width = picture.width, size = picture.height * width, room = (size + 2 * SLACK) & -SLACK
+    cdef Py_ssize_t y, piece, start, measured = 0
+    cdef Weights weights = Weights(side, centre)
+    cdef float[4] ends = [math.INFINITY, math.INFINITY, 0, 0]
+    cdef ByteTable by_greater
+    cdef Levels levels
+    cdef Lookup lookup
+    fill_byte_table(&by_greater, direct)
+    cdef Window window = window_for(&picture, side, centre, True)
+    cdef void* memory = malloc(2 * room * sizeof(int16_t) + 64)
+    cdef int16_t* u = <int16_t*>aligned(memory)
+    cdef int16_t* v = u + room
+    cdef double high_u, high_v
+    try:
+        if memory == NULL:
+            raise MemoryError()
+        with nogil:
+            for y in range(picture.height):
+                keep_row(rows_at(&window, y, y == 0, <int16_t*>NULL), weights, width, u + y * width, v + y * width)
+                # While they are still in the nearest cache.
+                if (y + 1) * width >= measured + 2 * PIECE:
+                    start, measured = measured, (y + 1) * width & -SLACK
+                    widen_by_kept(u + start, v + start, measured - start, ends)
+            widen_by_kept(u + measured, v + measured, size - measured, ends)
+        if ends[0] > 0 or ends[1] > 0:
+            return False
+        high_u, high_v = max(<double>ends[2], floor) or 1, max(<double>ends[3], floor) or 1
+        lookup = Lookup(
+            weights,
+            axis_of(0, high_u, last_level / high_u, surface.height),
+            axis_of(0, high_v, last_level / high_v, surface.width),
+            surface.data,
+            surface.width,
+            reach,
+        )
+        with nogil:
+            for piece in range((size + PIECE - 1) // PIECE):
+                start = piece * PIECE
+                levels_of_kept(lookup, u + start, v + start, min(PIECE, size - start), &levels)
+                fetch_levels(&lookup, &by_greater, &levels, min(PIECE, size - start), edges.data + start)
+        return True
+    finally:
+        free(memory)
+        free(window.memory)

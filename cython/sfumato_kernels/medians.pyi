@@ -9,3 +9,8 @@ def medians(
 
     ``padded`` has ``radius`` more pixels on each side, and a type that can count a window's pixels.
     """
+
+def small_medians(
+    image: NDArray[Any], channels: int, radius: int, out: NDArray[Any], top: int, bottom: int
+) -> None:
+    """The same for a radius of 1 or 2, from keys that are not padded."""

@@ -12,10 +12,11 @@ def extremes(
 def look_up(
     image: NDArray[Any],
     scales: Sequence[float],
-    pairs: NDArray[np.uint16],
+    pairs: NDArray[np.uint32],
     surface: NDArray[np.uint16],
     direct: NDArray[np.uint16],
     direct_levels: int,
+    coarse: bytes,
     out: NDArray[Any],
     top: int,
     bottom: int,
@@ -23,5 +24,6 @@ def look_up(
     """Fill rows of ``out`` from ``surface``, read at the greatest of ``pairs[direction, level]``.
 
     A gradient's level is its value times its scale. Where all four levels are below ``direct_levels``, the
-    result must equal ``direct[greatest level]``, and may be read from there.
+    result must equal ``direct[0, greatest level]``, and may be read from there. A pair is two uint16.
+    uint8 output is ``coarse[round(greatest level / 8)]`` where that exists.
     """

@@ -13,3 +13,14 @@ def perimeters(labels: NDArray[np.int32], weights: NDArray[np.float64], out: NDA
 def intensities(labels: NDArray[np.int32], channel: NDArray[Any], out: NDArray[np.float64]) -> None:
     """Into zeros, for each label: count, first value, the sums of the offsets from it and of their squares,
     least and greatest. NaN is passed over."""
+
+def hulls(
+    labels: NDArray[np.int32],
+    boxes: NDArray[np.int64],
+    numbers: NDArray[np.int64],
+    row_spacing: float,
+    column_spacing: float,
+    out: NDArray[np.float64],
+) -> None:
+    """For each of ``numbers``, as in scikit-image: into ``out[0]`` how many pixels have their middle in its
+    convex hull, and into ``out[1]`` their greatest width. ``boxes[number]`` is top, left, bottom, right."""

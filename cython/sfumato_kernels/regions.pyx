@@ -1,5 +1,6 @@
 """The sums from which objects' measures follow, in one pass over a label image. Row 0 is never written."""
 
+from libc.math cimport INFINITY, ceil, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 import numpy as np
@@ -104,3 +105,85 @@ def intensities(const int32_t[:, ::1] labels, const sample[:, :] channel, double
                 sums[2] += offset
                 sums[3] += offset * offset
                 sums[4], sums[5] = min(sums[4], value), max(sums[5], value)
+
+
+cdef struct Point:
+    double y, x
+
+
+cdef Py_ssize_t _left_side(const double* columns, Py_ssize_t height, Point* chain) noexcept nogil:
+    """The corners of the left side of the hull of one pixel a row, from the top. Infinity is no pixel."""
+    cdef Py_ssize_t row, corner, count = 0
+    cdef Point point, before, last
+    for row in range(height):
+        if columns[row] == INFINITY:
+            continue
+        # A pixel is the diamond inside it: its top, left and bottom corners.
+        for corner in range(-1, 2):
+            point = Point(row + 0.5 * corner, columns[row] - 0.5 * (corner == 0))
+            if count and chain[count - 1].y == point.y and chain[count - 1].x <= point.x:
+                continue
+            while count > 1:
+                before, last = chain[count - 2], chain[count - 1]
+                if (last.y - before.y) * (point.x - before.x) > (last.x - before.x) * (point.y - before.y):
+                    break
+                count -= 1
+            chain[count] = point
+            count += 1
+    return count
+
+
+cdef void _widen_to_hull(double* columns, Py_ssize_t height, Point* chain) noexcept nogil:
+    """Replace each row's first column with the first whose middle lies in the hull."""
+    cdef Py_ssize_t row, k = 0, count = _left_side(columns, height, chain)
+    cdef Point upper, lower
+    for row in range(height):
+        while k + 2 < count and chain[k + 1].y < row:
+            k += 1
+        upper, lower = chain[k], chain[k + 1]
+        columns[row] = ceil(upper.x + (lower.x - upper.x) * (row - upper.y) / (lower.y - upper.y) - 1e-9)
+
+
+def hulls(const int32_t[:, ::1] labels, const int64_t[:, :] boxes, const int64_t[::1] numbers,
+          double row_spacing, double column_spacing, double[:, ::1] out):
+    cdef Py_ssize_t most = labels.shape[0], place, top, left, height, right, y, x, a, b, count, corners
+    cdef double[:, ::1] sides = np.empty((2, most))
+    cdef double[:, ::1] points = np.empty((6 * most, 2))
+    cdef Point* chain = <Point*>&points[0, 0]
+    # The right side is the left side of the mirror image, so its columns are negated.
+    cdef double* starts = &sides[0, 0]
+    cdef double* ends = &sides[1, 0]
+    cdef double area, widest, down, across
+    cdef int64_t number
+    with nogil:
+        for place in range(numbers.shape[0]):
+            number = numbers[place]
+            top, left, right = boxes[number, 0], boxes[number, 1], boxes[number, 3]
+            height = boxes[number, 2] - top
+            for y in range(height):
+                starts[y] = ends[y] = INFINITY
+                for x in range(left, right):
+                    if labels[top + y, x] == number:
+                        starts[y] = x - left
+                        break
+                for x in range(right - 1, left - 1, -1):
+                    if labels[top + y, x] == number:
+                        ends[y] = left - x
+                        break
+            _widen_to_hull(starts, height, chain)
+            _widen_to_hull(ends, height, chain)
+            area = widest = 0
+            for y in range(height):
+                if starts[y] <= -ends[y]:
+                    area += 1 - ends[y] - starts[y]
+                else:
+                    starts[y] = ends[y] = INFINITY
+            count = _left_side(starts, height, chain)
+            corners = count + _left_side(ends, height, chain + count)
+            for a in range(count, corners):
+                chain[a].x = -chain[a].x
+            for a in range(corners):
+                for b in range(a):
+                    down, across = (chain[a].y - chain[b].y) * row_spacing, (chain[a].x - chain[b].x) * column_spacing
+                    widest = max(widest, down * down + across * across)
+            out[0, place], out[1, place] = area, sqrt(widest)

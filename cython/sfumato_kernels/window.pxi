@@ -20,6 +20,7 @@ ctypedef fused sample_t:
 cdef enum:
     # Loops run whole vectors, so they may read this many elements past the end of a row.
     SLACK = 64
+    VECTOR = 32
     RED = 19595
     GREEN = 38470
     BLUE = 7471
@@ -67,7 +68,7 @@ cdef inline uint16_t grey_of(uint16_t red, uint16_t green, uint16_t blue) noexce
     return <uint16_t>(high + (low >> 8) + 128) >> 8
 
 
-cdef void convert_row(const sample_t* source, bint colour, Py_ssize_t width, level_t* row) noexcept nogil:
+cdef inline void convert_run(const sample_t* source, bint colour, Py_ssize_t width, level_t* row) noexcept nogil:
     cdef Py_ssize_t x
     cdef float red = <float>RED / 65536, green = <float>GREEN / 65536, blue = <float>BLUE / 65536
     cdef float unit = 1.0 / 257 if sample_t is uint16_t else 255.0
@@ -85,6 +86,14 @@ cdef void convert_row(const sample_t* source, bint colour, Py_ssize_t width, lev
         else:
             for x in range(width):
                 row[x] = source[x] * unit
+
+
+cdef void convert_row(const sample_t* source, bint colour, Py_ssize_t width, level_t* row) noexcept nogil:
+    """The last vector overlaps the one before, since on a narrow image a remainder costs more than the rest."""
+    cdef Py_ssize_t last = width - VECTOR
+    convert_run(source, colour, width if last < 0 else width & -VECTOR, row)
+    if last > 0 and width % VECTOR:
+        convert_run(source + last * (3 if colour else 1), colour, VECTOR, row + last)
 
 
 cdef struct Window:
@@ -143,8 +152,15 @@ cdef struct Rows:
 
 
 cdef inline Rows rows_at(Window* window, Py_ssize_t y, bint first, level_t* kind) noexcept nogil:
-    move_window(window, y, first, kind)
+    """For a halo of 1. It loads a row early, since reading one that was only just stored stalls."""
+    cdef Py_ssize_t row
+    for row in range(y - 1 if first else y + 2, y + 3):
+        load_row(window, row, <level_t*>window_row(window, row))
     return Rows(window_row(window, y - 1), window_row(window, y), window_row(window, y + 1))
+
+
+cdef inline uint8_t byte_of_word(uint16_t word) noexcept nogil:
+    return <uint16_t>(word - (word >> 8) + 128) >> 8
 
 
 cdef void store_words(const uint16_t* words, Picture* edges, Py_ssize_t y) noexcept nogil:
@@ -154,7 +170,7 @@ cdef void store_words(const uint16_t* words, Picture* edges, Py_ssize_t y) noexc
     cdef float* floats = <float*>edges.data + y * width
     if edges.itemsize == 1:
         for x in range(width):
-            bytes[x] = <uint16_t>(words[x] - (words[x] >> 8) + 128) >> 8
+            bytes[x] = byte_of_word(words[x])
     else:
         for x in range(width):
             floats[x] = words[x] * <float>(1.0 / 65535)

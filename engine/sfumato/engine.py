@@ -16,15 +16,16 @@ from sfumato.contracts.component import Component
 from sfumato.contracts.detector import UNTRAINED, Detector
 from sfumato.contracts.signatures import path_roles, signature_of
 from sfumato.contracts.step import ImageStep
-from sfumato.errors import UsageError
+from sfumato.errors import InputError, UsageError
 from sfumato.fuzzy import formats
 from sfumato.fuzzy.library import Library, default_library
 from sfumato.images.arrays import Image, ValueRange, as_image
+from sfumato.images.convert import has_packed_colours, to_grey
 from sfumato.images.facts import pixel_size_of, with_pixel_size
 from sfumato.images.formats import version_of
 from sfumato.registry.hooks import Role
 from sfumato.registry.registry import Registry
-from sfumato.threads import thread_count
+from sfumato.threads import in_bands, thread_count
 from sfumato.trained_file import is_trained_file, read_trained
 
 if TYPE_CHECKING:
@@ -35,8 +36,10 @@ C = TypeVar("C", bound=Component)
 P = TypeVar("P")
 DetectorLike = str | os.PathLike[str] | Detector
 
-_EDGE_TYPES = (np.dtype(np.float32), np.dtype(np.uint8))
+_FLOAT32 = np.dtype(np.float32)
+_EDGE_TYPES = {_FLOAT32, np.dtype(np.uint8)}
 _COARSEST_CLOCK_NS = 3e9
+_MOST_MADE_GREY = 4_000_000
 
 
 class Engine:
@@ -56,6 +59,8 @@ class Engine:
     def __init__(self, library: Library | None = None) -> None:
         self.library = library or Library()
         self._recent = lru_cache(32, typed=True)(self._make)
+        # On a small image, finding an installed detector again would cost a tenth of the call.
+        self._by_name: dict[str, Detector] = {}
 
     @property
     def registry(self) -> Registry:
@@ -76,6 +81,7 @@ class Engine:
         """
         self.library.add(plugin, distribution, version, name)
         self._recent.cache_clear()
+        self._by_name.clear()
         return plugin
 
     def create(self, kind: str, name: str, parameters: Mapping[str, Any] | None = None) -> Any:
@@ -124,11 +130,15 @@ class Engine:
         """A configured detector from a plugin name, a rule or trained file, a fuzzy system or a detector."""
         if detector is None:
             detector = self.name_for("default detector")
+        if not parameters and type(detector) is str and (known := self._by_name.get(detector)):
+            return known
         if isinstance(detector, str | os.PathLike):
             name = os.fspath(detector)
             if self.registry.kinds_of(name) == ["fuzzy-system"] and self.registry.find(name).is_file:
                 name = str(self.registry.find(name).load())
             made: Detector = self._shared("detector", name, parameters)
+            if not parameters and name == detector and name in self.registry:
+                self._by_name[name] = made
             return made
         if isinstance(detector, Detector):
             return detector.changed(**parameters) if parameters else detector
@@ -176,6 +186,7 @@ class Engine:
     ) -> NDArray[Any]:
         """The ``[H, W]`` edge map of an array or PIL image: float32 in 0..1, or uint8 in 0..255.
 
+        A batch ``[N, H, W, C]`` gives ``[N, H, W]``: the maps that its images get one by one.
         ``threads`` defaults to every core on large images, and never changes the result.
         ``value_range`` is the (black, white) of an array whose type does not tell.
 
@@ -186,15 +197,19 @@ class Engine:
         >>> sfumato.detect(step, "sobel", dtype=np.uint8)
         array([[  0, 228, 228,   0]], dtype=uint8)
         """
-        pixels = as_image(image, value_range)
         configured = self.detector(detector, **parameters)
-        edges = _edge_buffer(pixels, dtype, out)
-        configured.fill_map(pixels, edges, thread_count(threads, edges.size))
+        if getattr(image, "ndim", None) == 4:
+            pixels = _checked_batch(image)
+            edges = _edge_buffer(pixels, pixels.shape[:3], dtype, out)
+            _fill_batch(configured, pixels, value_range, edges, threads)
+        else:
+            pixels = _image_for(configured, image, value_range, threads)
+            edges = _edge_buffer(pixels, pixels.shape[:2], dtype, out)
+            configured.fill_map(pixels, edges, thread_count(threads, edges.size))
         if out is None:
             return edges if type(pixels) is np.ndarray else with_pixel_size(edges, pixel_size_of(pixels))
-        if out is edges:
-            return out
-        out[...] = edges
+        if out is not edges:
+            out[...] = edges
         return out
 
     def apply(
@@ -250,13 +265,52 @@ def _state_of_file(value: object) -> Hashable:
     return None
 
 
-def _edge_buffer(image: Image, dtype: DTypeLike | None, out: NDArray[Any] | None) -> NDArray[Any]:
+def _image_for(detector: Detector, source: Any, value_range: ValueRange | None, threads: int | None) -> Image:
+    """8-bit colours become grey once, unless it saves memory or time to let each thread's passes do that."""
+    plain = type(source) is np.ndarray and source.ndim == 3 and value_range is None
+    if plain and source.size and detector.reads_only_grey and has_packed_colours(source):
+        count = source.size // 3
+        if not source.flags.c_contiguous or (count <= _MOST_MADE_GREY and thread_count(threads, count) == 1):
+            return to_grey(source)
+    return as_image(source, value_range)
+
+
+def _checked_batch(source: Any) -> NDArray[Any]:
+    batch = source if np.ma.isMaskedArray(source) else np.asarray(source)
+    if batch.shape[3] > 4 or (batch.shape[1] in (1, 3) and batch.shape[3] not in (1, 3)):
+        raise InputError(
+            f"a batch has shape [N, H, W, C] with up to 4 channels, not {batch.shape}; if its channels come "
+            "before its rows, use np.moveaxis(batch, 1, -1)"
+        )
+    return batch
+
+
+def _fill_batch(
+    detector: Detector,
+    batch: NDArray[Any],
+    value_range: ValueRange | None,
+    edges: NDArray[Any],
+    threads: int | None,
+) -> None:
+    """Threads share out the images or, if those are few and large, the rows of each."""
+    count = thread_count(threads, edges.size)
+    within = thread_count(threads, math.prod(edges.shape[1:])) if len(batch) < count else 1
+
+    def fill(first: int, last: int) -> None:
+        for image, out in zip(batch[first:last], edges[first:last], strict=True):
+            detector.fill_map(_image_for(detector, image, value_range, within), out, within)
+
+    in_bands(fill, 0, len(batch), count if within == 1 else 1)
+
+
+def _edge_buffer(
+    image: Image, shape: tuple[int, ...], dtype: DTypeLike | None, out: NDArray[Any] | None
+) -> NDArray[Any]:
     """``out`` itself if a detector can write straight into it, or else a new array."""
-    shape = image.shape[:2]
     if out is not None and not (isinstance(out, np.ndarray) and out.shape == shape and out.flags.writeable):
         raise UsageError(f"out must be a writable array of shape {shape}")
     try:
-        wanted = np.dtype(dtype) if dtype is not None else _EDGE_TYPES[0] if out is None else out.dtype
+        wanted = np.dtype(dtype) if dtype is not None else _FLOAT32 if out is None else out.dtype
     except TypeError:
         wanted = np.dtype(object)
     if wanted not in _EDGE_TYPES:

@@ -21,7 +21,7 @@ SIZES = {
     "1080p": (1920, 1080, 6),
     "12 MP": (4000, 3000, 3),
 }
-DETECTORS = ["fuzzy-sobel", "fuzzy-prewitt", "fuzzy-mg"]
+DETECTORS = ["fuzzy-graded", "fuzzy-sobel", "fuzzy-prewitt", "fuzzy-mg"]
 
 
 def opencv_usual(grey):
@@ -75,6 +75,15 @@ def canny(size):
     }
     theirs, own = nanoseconds(contenders, list(mosaics(*SIZES[size]))).values()
     return f"{own:.2f} ({theirs / own:.2f}x)"
+
+
+def colour_forms():
+    detect, large = ours("fuzzy-sobel"), list(mosaics(1920, 1080, 3, "RGB"))
+    times = nanoseconds({"RGB, 1080p": detect, "a BGR view": lambda image: detect(image[..., ::-1])}, large)
+    for side in (224, 150, 64):
+        batch = np.stack(list(mosaics(side, side, 64, "RGB")))
+        times[f"64 of {side}x{side}"] = side_by_side({0: detect}, [batch])[0] / batch[..., 0].size * 1e9
+    print_table(["fuzzy-sobel", *times], [["ns a pixel", *(f"{time:.2f}" for time in times.values())]])
 
 
 def against_fuzzy_libraries():
@@ -152,6 +161,7 @@ if __name__ == "__main__":
     print_table(header, each_in_a_new_process(against_opencv, SIZES))
     header = ["ns a pixel (multiple of OpenCV's blur and Canny)", *SIZES]
     print_table(header, [["canny, sigma=2", *each_in_a_new_process(canny, SIZES)]])
+    colour_forms()
     against_fuzzy_libraries()
     if sys.platform == "linux":
         header = ["12 MP, uint8", "Tables, once (ms)", "Extra bytes a pixel", "Two threads against one"]

@@ -32,6 +32,9 @@ DETECTORS = [
 ]
 STEPS = [
     "blur",
+    "median",
+    "flip",
+    "rotate",
     "fuzzy-median",
     "adaptive-bilateral",
     "denoise",

@@ -16,8 +16,15 @@ for shape in (3, 3), (40, 531), (40, 70, 3):
     for name in "fuzzy-sobel", "fuzzy-mg", "sobel":
         for source in image, image / 255:
             digest.update(sfumato.detect(source, name).tobytes())
+            digest.update(sfumato.detect(source, name, dtype="uint8").tobytes())
     digest.update(sfumato.detect(image, dtype="uint8").tobytes())
+    digest.update(sfumato.apply(image, "rotate", degrees=31).tobytes())
     digest.update(sfumato.detect(image, "canny", low=0.05, soft=True).tobytes())
+waves = np.sin(np.outer(np.arange(30), np.arange(1100)) / 3000)
+hills = np.uint8(127 + 120 * waves + 7 * rng.random(waves.shape))
+for name in "fuzzy-graded", "fuzzy-sobel", "fuzzy-mg", "fuzzy-mg-type2":
+    for source in hills, hills / 255, np.tile(hills, (7, 1)):
+        digest.update(sfumato.detect(source, name, dtype="uint8").tobytes())
 digest.update(sfumato.FuzzySystem.load("fuzzy-sobel").evaluate(dx=rng.random(999), dy=0.3)["edges"].tobytes())
 digest.update(sfumato.detect(image, smoothing=3).tobytes())
 for source in image, image / 255:

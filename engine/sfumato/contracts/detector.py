@@ -41,6 +41,8 @@ class Detector(Tileable):
 
     colour: ClassVar[bool] = False
     """Whether ``detect`` is given colour images as they are, rather than their grey conversion."""
+    reads_only_grey: ClassVar[bool] = False
+    """Whether its own ``detect_into`` gives 8-bit colours the map of their grey, so it may be given that."""
     rounds_from_float: ClassVar[bool] = False
     """Whether its own ``detect_into`` gets uint8 by ``to_uint8``, so a graph need not run it for both."""
 

@@ -28,6 +28,8 @@ class FormulaDetector(Detector):
     array([[0., 1., 1., 0.]], dtype=float32)
     """
 
+    reads_only_grey = True
+
     def formula(self, pixel: Callable[[int, int], Value]) -> Value:
         """The edge strength, which is then clipped to 0..1. ``pixel(down, right)`` is grey, in 0..255."""
         raise PluginError(f"{type(self).__name__} must define formula(self, pixel)")

@@ -1,6 +1,6 @@
 """Any rule base as a detector."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,9 @@ from sfumato.threads import in_bands
 if TYPE_CHECKING:
     from sfumato.runtime.graph import OnnxGraph
 
+# The gradients of this many pixels stay in the cache from one pass to the next.
+_MOST_IN_ONE_CALL = 200_000
+
 
 class FuzzyDetector(PixelRules, Detector):
     """Runs a rule base on pixel features, and maps its output to 0 for a flat image and 1 for a full edge.
@@ -47,6 +50,10 @@ class FuzzyDetector(PixelRules, Detector):
     @property
     def colour(self) -> bool:  # type: ignore[override]
         return not self.on_grey
+
+    @property
+    def reads_only_grey(self) -> bool:  # type: ignore[override]
+        return self.on_grey
 
     @property
     def any_channels(self) -> bool:
@@ -80,6 +87,12 @@ class FuzzyDetector(PixelRules, Detector):
     @cached_property
     def _floors(self) -> list[float]:
         return [feature.full * self.floor for feature in self.plan.response.features]
+
+    @cached_property
+    def _in_one_call(self) -> Callable[[Image, NDArray[Any]], bool] | None:
+        if not (self.on_grey and self._adapts) or self.exact or self._blur.radius:
+            return None
+        return self.plan.in_one_call(self._floors)
 
     def prepare(self) -> None:
         if self.binding.gives == "classes":
@@ -115,15 +128,19 @@ class FuzzyDetector(PixelRules, Detector):
             lows, highs = self.plan.extremes(image, 0, image.shape[1], 0, len(image), threads)
         else:
             lows, highs = statistics.tolist()
-        # If a feature is 0 everywhere, any high will do.
-        highs = [
-            max(high, -low, floor) or 1.0 for low, high, floor in zip(lows, highs, self._floors, strict=True)
-        ]
-        return [low / high if low > 0 else 0.0 for low, high in zip(lows, highs, strict=True)], highs
+        for index, floor in enumerate(self._floors):
+            low = lows[index]
+            # If a feature is 0 everywhere, any high will do.
+            highs[index] = high = max(highs[index], -low, floor) or 1.0
+            lows[index] = low / high if low > 0 else 0.0
+        return lows, highs
 
     def detect_into(
         self, image: Image, out: NDArray[Any], threads: int = 1, statistics: Statistics | None = None
     ) -> None:
+        small_bytes = out.size <= _MOST_IN_ONE_CALL and out.itemsize == image.itemsize == 1
+        if small_bytes and statistics is None and self._in_one_call and self._in_one_call(image, out):
+            return
         if not self.on_grey:
             rules = self._for_images(images := as_read([image]))
             channels = rules.read(images, threads)

@@ -137,7 +137,8 @@ class Plan:
         pair, eight_bit = self._pair_for(image), image.itemsize == 1
         if not exact and from_zero:
             if pair and (lookup := self._gradient_lookup(pair, highs, eight_bit and lows is None, out.dtype)):
-                return partial(gradients.look_up, image, *pair, *lookup, out)
+                u, v, (table, _, direct, reach) = lookup
+                return partial(gradients.look_up, image, *pair, u, v, table, out, direct=direct, reach=reach)
             if pair and eight_bit and _fits_whole(pair):
                 return partial(self._fill_from_own_table, pair, image, out, highs)
             if self._morphological and (tables := self._strength_tables(out.dtype)):
@@ -147,6 +148,16 @@ class Plan:
             if self._tabulated:
                 return partial(self._tabulated.fill, image, out, list(highs))
         return partial(self._exact.fill, image, out, [*highs, *(lows or [0.0] * len(highs))])
+
+    def in_one_call(self, floors: Sequence[float]) -> Callable[[Image, NDArray[Any]], bool] | None:
+        """``extremes`` and ``band`` at once, from and to 8 bits. It returns whether the image suited it."""
+        if not (self.pair and self.pair.absolute) or floors[0] != floors[1]:
+            return None
+        surface = self._feature_surface(np.dtype(np.uint8))
+        if surface is None:
+            return None
+        table, (last_level, _), direct, reach = surface
+        return partial(gradients.look_up_adapted, *self.pair[:2], floors[0], last_level, table, direct, reach)
 
     @property
     def has_table(self) -> bool:
@@ -192,12 +203,12 @@ class Plan:
 
     def _gradient_lookup(
         self, pair: GradientPair, highs: Sequence[float], whole: bool, dtype: np.dtype[Any]
-    ) -> tuple[Axis, Axis, NDArray[Any]] | None:
+    ) -> tuple[Axis, Axis, surfaces.Surface] | None:
         """The kernel's two axes and its table. ``whole`` is for whole gradients under a fixed range."""
         sides = 1 if pair.absolute else 2
         if whole and _fits_whole(pair):
             u, v = _whole_axes(pair, highs)
-            return u, v, self._whole_surface(u, v, tuple(highs), dtype).table
+            return u, v, self._whole_surface(u, v, tuple(highs), dtype)
         surface = self._feature_surface(dtype)
         if surface is None or ((whole or not pair.absolute) and any(high % 1 for high in highs)):
             return None
@@ -205,7 +216,7 @@ class Plan:
         return (
             ((sides - 1) * int(a), sides * a, last / a),
             ((sides - 1) * int(b), sides * b, last / b),
-            surface.table,
+            surface,
         )
 
     @cached_property

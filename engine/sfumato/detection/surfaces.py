@@ -26,6 +26,12 @@ _LEVEL_ERROR = 0.625
 _MIN_LEVELS = 769
 _MAX_LEVELS = 3072
 _SURVEY_LEVELS = 257
+# The kernels hold this many bytes in registers. A run that misses many pixels gains nothing.
+_MOST_DIRECT = 1024
+_LEAST_DIRECT_SHARE = 0.4
+_COARSENESS = 8
+# The float noise in a key's curve.
+_ROUNDING = 1e-9
 NEGLIGIBLE_LOW = 2.0**-15
 """A low this small, as a share of high, moves the terms by less than the tables resolve."""
 
@@ -35,6 +41,9 @@ class Surface(NamedTuple):
 
     table: Table
     last_levels: tuple[int, int]
+    direct: bytes
+    reach: int
+    """While ``i + j < reach``, ``table[i, j]`` is ``direct[max(i, j)]``, which is much quicker to read."""
 
 
 def empty_table(rows: int, columns: int, dtype: np.dtype[Any]) -> Table:
@@ -49,7 +58,7 @@ def entries(strengths: Table, table: Table) -> Table:
 
 
 def tabulate(
-    program: RowProgram,
+    program: Callable[[Sequence[Table]], Table],
     first: Table,
     second: Table,
     dtype: np.dtype[Any],
@@ -67,7 +76,19 @@ def tabulate(
         if least_columns is not None:
             steps *= np.arange(1, len(second)) >= least_columns[top + 1 : top + 65, None]
         error = max(error, level_error * float(steps.max(initial=0)))
-    return Surface(table, (len(first) - 1, len(second) - 1)), error
+    direct = _direct_bytes(table, min(len(first), len(second)))
+    return Surface(table, (len(first) - 1, len(second) - 1), *direct), error
+
+
+def _direct_bytes(table: Table, levels: int) -> tuple[bytes, int]:
+    if table.dtype != np.uint8:
+        return b"", 0
+    side = min(levels, _MOST_DIRECT)
+    corner = table[:side, :side]
+    differs = np.tril((corner != corner[:, :1]) | (corner[:, :1] != corner.T))
+    sums = np.arange(side) + differs.argmax(axis=1)
+    reach = int(sums[differs.any(axis=1)].min(initial=2 * side))
+    return (corner[:, 0].tobytes(), reach) if reach >= _LEAST_DIRECT_SHARE * levels else (b"", 0)
 
 
 def fine_enough(build: Callable[[int], tuple[T, float]], dtype: np.dtype[Any]) -> T | None:
@@ -113,8 +134,8 @@ class Key(NamedTuple):
     parts: dict[int, Value]
 
 
-def separate(response: Formula) -> tuple[list[Key], Formula] | None:
-    """Two keys, and the response as a formula of them, ``varying(0)`` and ``varying(1)``; or None."""
+def separate(response: Formula, most: int = 2) -> tuple[list[Key], Formula] | None:
+    """From two to ``most`` keys, and the response as a formula of them, ``varying(i)``; or None."""
     (root,) = merged([response])
     features: dict[int, frozenset[object]] = {}
     keys: dict[int, Key] = {}
@@ -135,7 +156,7 @@ def separate(response: Formula) -> tuple[list[Key], Formula] | None:
             needed |= {
                 id(argument): keys[id(argument)] for argument in node.arguments if id(argument) in keys
             }
-    if len(needed) != 2:
+    if not 2 <= len(needed) <= most:
         return None
     places = {identity: varying(place) for place, identity in enumerate(needed)}
     return list(needed.values()), rewrite([root], lambda old, new: places.get(id(old), new))[0]
@@ -156,38 +177,94 @@ SHARE_LEVELS = round(0.5 / NEGLIGIBLE_LOW)
 
 class StrengthTables(NamedTuple):
     pairs: Table
-    """``pairs[feature, level]`` is that feature's part in the two keys. The greatest part is the key."""
+    """``pairs[feature, level]`` is that feature's two 16-bit parts in the axes. The greatest part counts."""
     surface: Table
-    """The edge strength at two keys."""
+    """The edge strength at a place on each axis."""
     direct: Table
     direct_levels: int
     """Below ``direct_levels``, the greatest level alone decides the edge strength, which is in ``direct``."""
+    coarse: bytes
+    """The same in bytes for every eighth level, as far as that is accurate enough."""
+
+
+class _Axis:
+    """Keys that rise together, as an interval's two ends do. Their sum then decides each of them."""
+
+    def __init__(self, curves: dict[int, Table]) -> None:
+        self.sum = np.asarray(sum(curves.values()))
+        order = np.argsort(self.sum, axis=None)
+        self._sums = self.sum.ravel()[order]
+        self._keys = {number: curve.ravel()[order] for number, curve in curves.items()}
+
+    @property
+    def is_sound(self) -> bool:
+        return all((np.maximum.accumulate(key) - key).max() <= _ROUNDING for key in self._keys.values())
+
+    def keys_at(self, sums: Table) -> dict[int, Table]:
+        return {number: np.interp(sums, self._sums, key) for number, key in self._keys.items()}
+
+
+def _two_axes(curves: list[Table]) -> tuple[_Axis, _Axis] | None:
+    if len(curves) == 2:
+        return _Axis({0: curves[0]}), _Axis({1: curves[1]})
+    first = {n: curve for n, curve in enumerate(curves) if _Axis({0: curves[0], n: curve}).is_sound}
+    second = {n: curve for n, curve in enumerate(curves) if n not in first}
+    if not second:
+        return None
+    axes = _Axis(first), _Axis(second)
+    return axes if all(axis.is_sound for axis in axes) else None
 
 
 def strength_tables(response: Response, dtype: np.dtype[Any]) -> StrengthTables | None:
-    separated = separate(response.of_shares)
+    separated = separate(response.of_shares, most=4)
     if separated is None:
         return None
     keys, rest = separated
-    program = RowProgram([rest], (0, 1), response.precision)
-    curves = np.stack([_curves(key, len(response.features)) for key in keys], axis=-1)
+    axes = _two_axes([_curves(key, len(response.features)) for key in keys])
+    if axes is None:
+        return None
+    of_keys = RowProgram([rest], range(len(keys)), response.precision)
+
+    def program(sums: Sequence[Table]) -> Table:
+        values = axes[0].keys_at(sums[0]) | axes[1].keys_at(sums[1])
+        return of_keys([values[number] * key.sign for number, key in enumerate(keys)])
+
+    curves = np.stack([axis.sum for axis in axes], axis=-1)
     lows, highs = curves.min(axis=1).max(axis=0), curves.max(axis=(0, 1))
     if not np.all((lows < highs) & np.isfinite(highs - lows)):
         return None
     scaled = np.clip((curves - lows) / (highs - lows), 0, 1)
     jump = np.abs(np.diff(scaled, axis=1)).max()
+    of_greatest = program(list(np.maximum(curves[0], lows).T))[0]
 
     def build(levels: int) -> tuple[StrengthTables, float]:
-        pairs = np.rint(scaled * (levels - 1)).astype(np.uint16)
-        first, second = (np.linspace(lows, highs, levels) * [key.sign for key in keys]).T
+        pairs = np.ascontiguousarray(np.rint(scaled * (levels - 1)), np.uint16)
+        first, second = np.linspace(lows, highs, levels).T
         reachable = reduce(np.maximum, (_least_second(feature, levels) for feature in pairs))
         # A key is off by half a level, and by its change over half a share's level and a negligible low.
         surface, error = tabulate(
             program, first, second, np.dtype(np.float32), 0.5 + jump * (levels - 1), reachable
         )
-        return StrengthTables(pairs, surface.table, surface.table[*pairs[0].T], _direct_levels(pairs)), error
+        direct, direct_levels = surface.table[*pairs[0].T][np.newaxis], _direct_levels(pairs)
+        coarse = _coarse_bytes(of_greatest, direct_levels)
+        return StrengthTables(
+            pairs.view(np.uint32)[..., 0], surface.table, direct, direct_levels, coarse
+        ), error
 
     return fine_enough(build, dtype)
+
+
+def _coarse_bytes(strengths: Table, direct_levels: int) -> bytes:
+    centres = np.arange(_MOST_DIRECT) * _COARSENESS
+    # The levels that round to a centre, and one more for their own rounding and a negligible low.
+    around = np.maximum(centres[:, np.newaxis] + np.arange(-_COARSENESS // 2 - 1, _COARSENESS // 2 + 1), 0)
+    ranges = strengths[around].min(axis=1), strengths[around].max(axis=1)
+    found = np.rint(strengths[centres] * 255)
+    error = np.maximum(found - 255 * ranges[0], 255 * ranges[1] - found)
+    usable = (error <= 0.5 + 255 * TOLERANCE[np.dtype(np.uint8)]) & (around[:, -1] < direct_levels)
+    count = int(np.logical_and.accumulate(usable).sum())
+    enough = count * _COARSENESS >= _LEAST_DIRECT_SHARE * SHARE_LEVELS
+    return found[:count].astype(np.uint8).tobytes() if enough else b""
 
 
 def _curves(key: Key, features: int) -> Table:

@@ -22,6 +22,7 @@ from sfumato.images.facts import (
 from sfumato.images.levels import FULL, as_claimed, has_own_units, with_levels
 from sfumato.images.ranges import ValueRange as ValueRange
 from sfumato.images.ranges import in_unit_range, own_floats, scaled, stretched
+from sfumato_kernels import layout
 
 Image = NDArray[Any]
 """C-contiguous ``[H, W]`` or ``[H, W, C]`` in native byte order: uint8, uint16, float32, or int32 labels."""
@@ -153,7 +154,12 @@ def named(image: Image) -> Image:
 
 
 def _laid_out(samples: NDArray[Any]) -> Image:
-    return np.require(samples[..., 0] if samples.shape[2:] == (1,) else samples, requirements=["C", "A"])
+    samples = samples[..., 0] if samples.shape[2:] == (1,) else samples
+    flags = samples.flags
+    if flags.c_contiguous or not flags.aligned or samples.itemsize > 4:
+        return np.require(samples, requirements=["C", "A"])
+    layout.copy(samples, copy := np.empty_like(samples, order="C"))
+    return copy
 
 
 def opacity(alpha: NDArray[Any], value_range: ValueRange | None) -> NDArray[Any]:

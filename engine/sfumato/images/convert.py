@@ -1,7 +1,8 @@
 """Conversions between the image types. None changes its argument; each may return it."""
 
+from typing import Any
+
 import numpy as np
-import PIL.Image
 from numpy.typing import DTypeLike, NDArray
 
 from sfumato.images.arrays import Image
@@ -9,9 +10,15 @@ from sfumato.images.channels import check_grey_or_colour
 from sfumato.images.facts import described, described_like, facts_of, redescribed
 from sfumato.images.levels import FULL, UNIT, levels_of, spread
 from sfumato.images.no_data import NO_DATA_IN_FLOATS, emptied, missing_pixels
+from sfumato_kernels import layout
 
 GREY_WEIGHTS = (19595, 38470, 7471)
 """Pillow's ``L`` conversion, in 65536ths."""
+
+
+def has_packed_colours(array: NDArray[Any]) -> bool:
+    """Whether it is 8-bit RGB or a view of BGR with pixels side by side, which ``to_grey`` need not copy."""
+    return array.shape[2:] == (3,) and array.dtype == np.uint8 and array.strides[1:] in ((3, 1), (3, -1))
 
 
 def to_grey(image: Image) -> Image:
@@ -26,7 +33,9 @@ def to_grey(image: Image) -> Image:
         return image
     check_grey_or_colour(image, "the conversion to grey")
     if image.dtype == np.uint8:
-        return described_like(np.asarray(PIL.Image.fromarray(image).convert("L")), image)
+        colours = image if has_packed_colours(image) else np.ascontiguousarray(image)
+        layout.grey(colours, levels := np.empty(image.shape[:2], np.uint8))
+        return described_like(levels, image)
     grey = np.asarray(image) @ (np.array(GREY_WEIGHTS, np.float32) / 65536)
     return described_like(grey if image.dtype == np.float32 else np.rint(grey).astype(image.dtype), image)
 

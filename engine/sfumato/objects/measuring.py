@@ -15,7 +15,6 @@ from sfumato.images.arrays import Image
 from sfumato.images.banded import Banded
 from sfumato.images.facts import PixelSize, facts_of, pixel_size_of, stored_numbers
 from sfumato.images.no_data import missing_pixels
-from sfumato.objects.hulls import convex_measures
 from sfumato.objects.masks import Labels, label_array
 from sfumato.objects.seams import whole_objects
 from sfumato.tables import Table, loosely
@@ -128,7 +127,8 @@ class ObjectMeasurer(RowStep):
             columns |= _intensities(compact, len(numbers), rows, image)
             self._check_intensities(columns)
         if {"solidity", "feret_diameter_max"} & self._extras:
-            hull_pixels, ferets = convex_measures(compact, sums[:, 1:5], rows, (size.y, size.x))
+            hull_pixels, ferets = hulls = np.empty((2, len(rows)))
+            regions.hulls(compact, sums[:, 1:5], rows, size.y, size.x, hulls)
             convex = {"solidity": placed[:, 0] / hull_pixels, "feret_diameter_max": ferets}
             columns |= {name: values for name, values in convex.items() if name in self._extras}
         if "neighbours" in self._extras:

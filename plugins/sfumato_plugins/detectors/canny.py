@@ -14,6 +14,8 @@ from sfumato_kernels import canny
 class Canny(Detector):
     """Thin binary edges. Hysteresis follows an edge any distance, so there is no halo and no ONNX form."""
 
+    reads_only_grey = True
+
     sigma: Annotated[float, about("Deviation of the Gaussian blur, in pixels.", ge=0, le=100)] = 2.5
     low: Annotated[
         float, about("An edge continues where the Sobel magnitude of a 0..1 image reaches this.", ge=0)

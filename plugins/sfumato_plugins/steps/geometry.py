@@ -1,6 +1,8 @@
 """Steps that move an image's pixels. They have no halo, so they hold a large image whole."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,11 +11,11 @@ import PIL.Image
 
 import sfumato
 from sfumato import Image, ImageStep, InputError, UsageError, about
+from sfumato_kernels import affine, layout
 
 Length = Annotated[int, msgspec.Meta(ge=1)]
 Offset = Annotated[int, msgspec.Meta(ge=0)]
 Window = tuple[int, int, int, int, int, int]
-Move = Callable[[PIL.Image.Image, PIL.Image.Resampling], PIL.Image.Image]
 
 
 class Resize(ImageStep):
@@ -41,7 +43,7 @@ class Resize(ImageStep):
     def apply(self, image: Image) -> Image:
         size = self.window(*image.shape[1::-1])[4:]
         _check_growth(image, *size)
-        return _resampled(image, lambda picture, method: picture.resize(size, method), self.method)
+        return _resized(image, size, self.method)
 
 
 def _check_growth(image: Image, width: int, height: int) -> None:
@@ -50,14 +52,14 @@ def _check_growth(image: Image, width: int, height: int) -> None:
         raise InputError(f"it would grow to {width}x{height}, over {most:,} pixels")
 
 
-def _resampled(image: Image, move: Move, method_name: str) -> Image:
+def _resized(image: Image, size: tuple[int, int], method_name: str) -> Image:
     """Pillow takes labels and uint8 grey or RGB as they are, and the rest as planes of floats."""
     is_labels = sfumato.images.is_labels(image)
     method = PIL.Image.Resampling["NEAREST" if is_labels else method_name.upper()]
     if is_labels or (image.dtype == np.uint8 and image.shape[2:] in ((), (3,))):
-        return sfumato.described_like(np.array(move(PIL.Image.fromarray(image), method)), image)
+        return sfumato.described_like(np.array(PIL.Image.fromarray(image).resize(size, method)), image)
     planes = np.moveaxis(np.atleast_3d(image), 2, 0).astype(np.float32)
-    result = np.dstack([np.asarray(move(PIL.Image.fromarray(plane), method)) for plane in planes])
+    result = np.dstack([np.asarray(PIL.Image.fromarray(plane).resize(size, method)) for plane in planes])
     if image.dtype != np.float32:
         result = np.rint(result.clip(0, np.iinfo(image.dtype).max))
     elif not sfumato.images.has_own_units(image):
@@ -141,11 +143,9 @@ class Flip(ImageStep):
 
 
 def _copied(image: Image, rearrange: Callable[[Image], Image]) -> Image:
-    """Each pixel is moved as one item, which is quicker than its channels one by one."""
-    pixels = np.asarray(image)
-    items = pixels.reshape(len(pixels), -1).view(f"V{pixels[0, 0].nbytes}") if pixels.ndim == 3 else pixels
-    moved = rearrange(items).copy()
-    return sfumato.described_like(moved.view(pixels.dtype).reshape(*moved.shape, *pixels.shape[2:]), image)
+    view = rearrange(np.asarray(image))
+    layout.copy(view, moved := np.empty(view.shape, view.dtype))
+    return sfumato.described_like(moved, image)
 
 
 class Rotate(ImageStep):
@@ -156,7 +156,7 @@ class Rotate(ImageStep):
     def window(self, width: int, height: int) -> None:
         return None
 
-    def apply(self, image: Image) -> Image:
+    def apply(self, image: Image, *, threads: int = 1) -> Image:
         (quarters, rest), size = divmod(self.degrees, 90), sfumato.images.pixel_size_of(image)
         if not rest:
             turned = _copied(image, lambda pixels: np.rot90(pixels, int(quarters)))
@@ -166,11 +166,26 @@ class Rotate(ImageStep):
             raise InputError(
                 f"its pixels are {size.x:g} by {size.y:g}, so it would be sheared; resize it first"
             )
-        cos, sin = (abs(part(np.radians(self.degrees))) for part in (np.cos, np.sin))
-        height, width = image.shape[:2]
-        _check_growth(image, int(width * cos + height * sin), int(width * sin + height * cos))
+        return sfumato.images.with_pixel_size(_turned(image, math.radians(self.degrees), threads), size)
 
-        def turn(picture: PIL.Image.Image, method: PIL.Image.Resampling) -> PIL.Image.Image:
-            return picture.rotate(self.degrees, method, expand=True, fillcolor=_black_of(image))
 
-        return sfumato.images.with_pixel_size(_resampled(image, turn, "bilinear"), size)
+def _turned(image: Image, angle: float, threads: int) -> Image:
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    sides = np.array(image.shape[1::-1])
+    reach = np.abs(turn) @ sides / 2
+    width, height = new_sides = (np.ceil(sides / 2 + reach) - np.floor(sides / 2 - reach)).astype(int)
+    _check_growth(image, width, height)
+    if sfumato.images.is_labels(image):
+        # Pillow counts from a pixel's corner, and the kernel from its middle.
+        numbers = np.c_[turn, (sides - turn @ new_sides) / 2].ravel().tolist()
+        picture = PIL.Image.fromarray(image).transform((width, height), PIL.Image.Transform.AFFINE, numbers)
+        return sfumato.described_like(np.array(picture), image)
+    matrix = np.c_[turn, (sides - 1 - turn @ (new_sides - 1)) / 2]
+    turned = np.full((height, width, *image.shape[2:]), _black_of(image), image.dtype)
+    pixels = np.ascontiguousarray(np.atleast_3d(image))
+    sfumato.in_bands(
+        partial(affine.sample, pixels, matrix, turned.reshape(height, width, -1)), 0, height, threads
+    )
+    if image.dtype == np.float32 and not sfumato.images.has_own_units(image):
+        turned.clip(0, 1, out=turned)
+    return sfumato.described_like(turned, image)

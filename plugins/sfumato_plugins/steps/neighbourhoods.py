@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 import sfumato
 from sfumato import Image, ImageStep, InputError, about
-from sfumato_kernels.medians import medians
+from sfumato_kernels.medians import medians, small_medians
 
 Shape = Literal["disc", "square"]
 Pick = Callable[..., NDArray[Any]]
 
+_WIDEST_SORTED = 2
 _WIDEST_COUNTED_IN_A_BYTE = 7
 _BAND_BYTES = 1 << 18
 _ALL_16_BITS = (0, 65535)
@@ -36,20 +37,21 @@ class Median(ImageStep):
         if sfumato.images.is_labels(image):
             raise InputError("a median would mix the objects of a label image; threshold makes a mask of it")
         keys = _in_order(np.atleast_3d(np.asarray(image)))
-        bits = int(keys.max()).bit_length()
         if keys.dtype == np.uint8 and self.radius > _WIDEST_COUNTED_IN_A_BYTE:
             keys = keys.astype(np.uint16)
-        padded, found = _padded(keys, self.radius), np.empty_like(keys)
-        rows = (
-            padded.reshape(len(padded), -1),
-            keys.shape[2],
-            self.radius,
-            bits,
-            found.reshape(len(found), -1),
-        )
-        sfumato.in_bands(partial(medians, *rows), 0, len(found), threads)
+        found, channels = np.empty(keys.shape, keys.dtype), keys.shape[2]
+        if self.radius <= _WIDEST_SORTED:
+            work = partial(small_medians, _rows(keys), channels, self.radius, _rows(found))
+        else:
+            padded, bits = _rows(_padded(keys, self.radius)), int(keys.max()).bit_length()
+            work = partial(medians, padded, channels, self.radius, bits, _rows(found))
+        sfumato.in_bands(work, 0, len(found), threads)
         result = _floats_of(found) if image.dtype == np.float32 else found.astype(image.dtype, copy=False)
         return sfumato.described_like(result.reshape(image.shape), image)
+
+
+def _rows(pixels: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(pixels).reshape(len(pixels), -1)
 
 
 def _in_order(pixels: NDArray[Any]) -> NDArray[Any]:

@@ -1,7 +1,10 @@
 """The preparation steps against SciPy, scikit-image and hand-worked cases."""
 
+import itertools
+
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 import skimage.color
 import skimage.data
@@ -280,3 +283,27 @@ def test_the_background_of_a_signed_file_that_fills_its_bits_becomes_zero(tmp_pa
     level = apply(sfumato.read_image(tmp_path / "scan.tif"), "subtract-background", radius=2)
     expected = ndimage.white_tophat(scan.astype(int), footprint=skimage.morphology.disk(2), mode="nearest")
     assert np.array_equal(sfumato.stored_numbers(level), expected)
+
+
+@pytest.mark.parametrize("degrees", [31, -100.5, 179, 224])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 1), (23, 300), (14, 9, 3)])
+def test_any_other_angle_is_pillows_bilinear_turn(degrees, shape, rng):
+    def pillow(plane, method):
+        return np.asarray(PIL.Image.fromarray(plane).rotate(degrees, method, expand=True))
+
+    image = rng.integers(1, 256, shape, np.uint8)
+    planes = np.moveaxis(np.atleast_3d(image), 2, 0)
+    expected = np.dstack([pillow(plane.astype(np.float32), PIL.Image.BILINEAR) for plane in planes])
+    for source, unit, error in (image, 1, 0.501), (sfumato.to_float(image), 255, 1e-3):
+        turned = np.atleast_3d(apply(source, "rotate", degrees=degrees))
+        np.testing.assert_allclose(turned * unit, expected, atol=error)
+    labels = planes[0].astype(np.int32)
+    turned = apply(sfumato.images.as_labels(labels), "rotate", degrees=degrees)
+    assert (turned != pillow(labels, PIL.Image.NEAREST)).mean() < 0.002
+
+
+def test_the_5x5_median_network_is_right_for_every_window_of_two_values():
+    """It is then right for any. Each column is sorted first, so only its sum counts."""
+    sums = np.array(list(itertools.product(range(6), repeat=5)))
+    image = (np.arange(5)[:, np.newaxis] < sums.ravel()).astype(np.uint8)
+    assert np.array_equal(apply(image, "median", radius=2)[2, 2::5], sums.sum(axis=1) > 12)
