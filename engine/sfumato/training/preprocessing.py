@@ -1,5 +1,6 @@
 """From a photograph to a network's input, defined once for training and for export."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from sfumato.contracts.detector import Detector
 from sfumato.datasets.dataset import Dataset
+from sfumato.detection.fuzzy_detector import FuzzyDetector
 from sfumato.export.detector import add_detector
 from sfumato.export.whole_image import NETWORK_INPUT
 from sfumato.images.arrays import Image
@@ -63,7 +65,7 @@ class Preprocessing:
     def prepare(self, resized: Rgb) -> NDArray[Any]:
         """The network's input, as integers of ``dtype`` whose whole range stands for 0..1."""
         if self.detector:
-            edges = self._detecting.run(None, {INPUT: resized[np.newaxis]})[0]
+            edges = self._detect(resized)
             return np.rint(edges * 65535).astype(np.uint16).reshape(self.shape)  # type: ignore[no-any-return]
         return resized if self.shape[2] == 3 else to_grey(resized).reshape(self.shape)
 
@@ -108,8 +110,14 @@ class Preprocessing:
         return open_session(graph.to_model("resize").SerializeToString(), threads=1)
 
     @cached_property
-    def _detecting(self) -> Any:
-        assert self.detector
+    def _detect(self) -> Callable[[Rgb], NDArray[Any]]:
+        """Where the file reads a table of its own, so does training: a network magnifies errors."""
+        detector = self.detector
+        assert detector
+        exported = detector.as_exported()
+        if not (isinstance(detector, FuzzyDetector) and detector.on_grey and detector.plan.distance_table):
+            return lambda image: detector.engine.detect(image, exported, threads=1)
         graph, rgb = image_graph()
-        graph.output(EDGES, add_detector(graph, rgb, self.detector, self.name, True), np.float32, None)
-        return open_session(graph.to_model("detector").SerializeToString(), threads=1)
+        graph.output(EDGES, add_detector(graph, rgb, detector, self.name, tables=True), np.float32, None)
+        session = open_session(graph.to_model("detector").SerializeToString(), threads=1)
+        return lambda image: session.run(None, {INPUT: image[np.newaxis]})[0][0]
