@@ -93,7 +93,7 @@ def compact(bars, tmp_path_factory):
     from sfumato.cli import main
 
     path = tmp_path_factory.mktemp("compact") / "m.onnx"
-    options = "--model compact --epochs 8 --validation 0.2 --set size=32 --set batch_size=8 --json"
+    options = "--model compact --epochs 16 --validation 0.2 --set size=32 --set batch_size=8 --json"
     result = CliRunner().invoke(
         main, ["train", str(bars), "-o", str(path), *options.split()], catch_exceptions=False
     )

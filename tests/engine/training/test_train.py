@@ -100,7 +100,7 @@ def test_a_model_that_breaks_the_contract_is_named(bars, engine):
 
 def test_the_commands_train_and_predict(compact, bars, cli):
     report = compact.printed
-    assert (report["validation_accuracy"], report["images"]["train"], len(report["history"])) == (1, 48, 8)
+    assert (report["validation_accuracy"], report["images"]["train"], len(report["history"])) == (1, 48, 16)
     assert report["detector"]["name"] == "fuzzy-sobel-monotone"
     rows = json.loads(cli("predict", compact.path, bars / "dówn", "--json").stdout)["predictions"]
     assert [row["label"] for row in rows] == ["dówn"] * 30
