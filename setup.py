@@ -32,9 +32,12 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     wide.append("-mprefer-vector-width=512")
     VARIANTS["avx512"] = ["/arch:AVX512"] if MSVC else wide
 GAIN_FROM_AVX512 = (
+    "affine",
+    "bilateral",
     "c_means",
     "canny",
     "gradients",
+    "impulses",
     "layout",
     "machine",
     "medians",

@@ -133,7 +133,7 @@ cdef void filter_strip(
     for y in range(strip.first, strip.last):
         for part in range((width + CHUNK - 1) // CHUNK):
             row, count = planes + start_of(strip, y) + part * CHUNK, min(width - part * CHUNK, CHUNK)
-            filter_chunk(row, (count + 7) // 8 * 8, strip.stride, plane, settings, results, kind)
+            filter_chunk(row, (count + 15) // 16 * 16, strip.stride, plane, settings, results, kind)
             result = out + (y * width + part * CHUNK) * channels
             for x in range(count):
                 result[channels * x] = rounded(magnitude(results[x]), image)

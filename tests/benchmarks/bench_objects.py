@@ -12,6 +12,7 @@ PROPERTIES = (
     "label area centroid bbox perimeter equivalent_diameter_area axis_major_length axis_minor_length "
     "eccentricity orientation intensity_mean intensity_std intensity_min intensity_max"
 )
+HULLS = ("solidity", "feret_diameter_max")
 
 
 def watershed(image):
@@ -43,6 +44,7 @@ def measuring(images, truths):
     contenders = {
         "`measure_objects`": lambda pair: sfumato.measure_objects(*pair),
         "`regionprops_table`": lambda pair: measure.regionprops_table(*pair, PROPERTIES.split()),
+        "`measure_objects`, with hulls": lambda pair: sfumato.measure_objects(*pair, extras=HULLS),
     }
     seconds = side_by_side(contenders, list(zip(truths, images, strict=True)), rounds=3)
     print_table(

@@ -88,7 +88,7 @@ def _direct_bytes(table: Table, levels: int) -> tuple[bytes, int]:
     differs = np.tril((corner != corner[:, :1]) | (corner[:, :1] != corner.T))
     sums = np.arange(side) + differs.argmax(axis=1)
     reach = int(sums[differs.any(axis=1)].min(initial=2 * side))
-    return (corner[:, 0].tobytes(), reach) if reach >= _LEAST_DIRECT_SHARE * levels else (b"", 0)
+    return (direct.tobytes(), reach) if reach >= _LEAST_DIRECT_SHARE * levels else (b"", 0)
 
 
 def fine_enough(build: Callable[[int], tuple[T, float]], dtype: np.dtype[Any]) -> T | None:
@@ -192,15 +192,19 @@ class _Axis:
 
     def __init__(self, curves: dict[int, Table]) -> None:
         self.sum = np.asarray(sum(curves.values()))
-        order = np.argsort(self.sum, axis=None)
+        order = np.argsort(self.sum, axis=None) if len(curves) > 1 else []
         self._sums = self.sum.ravel()[order]
         self._keys = {number: curve.ravel()[order] for number, curve in curves.items()}
 
     @property
     def is_sound(self) -> bool:
-        return all((np.maximum.accumulate(key) - key).max() <= _ROUNDING for key in self._keys.values())
+        return all(
+            (np.maximum.accumulate(key) - key).max(initial=0) <= _ROUNDING for key in self._keys.values()
+        )
 
     def keys_at(self, sums: Table) -> dict[int, Table]:
+        if len(self._keys) == 1:
+            return dict.fromkeys(self._keys, sums)
         return {number: np.interp(sums, self._sums, key) for number, key in self._keys.items()}
 
 
