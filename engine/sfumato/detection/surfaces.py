@@ -85,7 +85,8 @@ def _direct_bytes(table: Table, levels: int) -> tuple[bytes, int]:
         return b"", 0
     side = min(levels, _MOST_DIRECT)
     corner = table[:side, :side]
-    differs = np.tril((corner != corner[:, :1]) | (corner[:, :1] != corner.T))
+    direct, below = corner[:, 0].copy(), np.tri(side, dtype=np.bool_)
+    differs = (below & (corner != direct[:, np.newaxis])) | (~below & (corner != direct))
     sums = np.arange(side) + differs.argmax(axis=1)
     reach = int(sums[differs.any(axis=1)].min(initial=2 * side))
     return (direct.tobytes(), reach) if reach >= _LEAST_DIRECT_SHARE * levels else (b"", 0)
