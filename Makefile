@@ -52,11 +52,16 @@ $(RUNTIMES)/converter/ready: pyproject.toml | $(BIN)/uv
 $(RUNTIMES)/cpp:
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge 'onnxruntime-cpp=*=*cpu'
 
-lint: install
+lint: install node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	npm run --silent lint
+
+# Only the checks of the designer's page need Node.js.
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund --ignore-scripts
 
 docs: install
 	$(BIN)/python docs/site/build.py build/manual

@@ -9,6 +9,7 @@ NOT_RUN = {
     r"^plugin-author\.md": "tests/engine/kit/test_scaffold.py follows it in an environment of its own",
     r"sh: (pip (install|wheel)|sudo apt )": "it installs",
     r"sh: (make|pytest) ": "it runs the demo, the tests or a benchmark",
+    r"sh: sfumato design": "it serves until it is stopped; tests/engine/designer drives it",
     r"sh: dask |--scheduler|LocalCluster": "it needs a cluster; test_cluster.py starts one",
     r"^plugins\.md toml": "a part of a package; test_scaffold.py installs whole ones",
     r"^training\.md text: photos/": "a layout of folders",

@@ -26,6 +26,8 @@ OTHER_MEANINGS = {
         "contrast",
     },  # Words of the rules that it writes.
     "cli/candidates.py": {"edges"},  # The command.
+    "designer/downloads.py": {"onnx"},  # A suffix.
+    "designer/session.py": {"objects"},  # What the rules run on.
     "detection/pixel_rules.py": {"hue", "saturation", "lightness"},  # The names of channels.
     "objects/finding.py": {"edges"},  # What an image shows.
     "runtime/format.py": {"edges", "fuzzy"},  # Words of the stored format.

@@ -12,6 +12,7 @@ import click
 from sfumato.cli.cache import cache
 from sfumato.cli.completion import completion
 from sfumato.cli.demo import demo
+from sfumato.cli.design import design
 from sfumato.cli.edges import edges
 from sfumato.cli.evaluate import evaluate
 from sfumato.cli.export import export
@@ -66,6 +67,7 @@ main.add_command(demo)
 main.add_command(edges)
 main.add_command(objects)
 main.add_command(fuzzy)
+main.add_command(design)
 main.add_command(plugins)
 main.add_command(train)
 main.add_command(search)

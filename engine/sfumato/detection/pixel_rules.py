@@ -251,16 +251,15 @@ def check_pixel(image: Image, x: int, y: int) -> None:
 def explained(response: Response, values: Sequence[float], spans: Sequence[Span]) -> PixelExplanation:
     from sfumato.fuzzy.explanation import explain
 
-    row, lows, readings = {}, {}, {}
-    for n, (variable, feature, (bottom, width, low)) in enumerate(
+    row, readings = {}, {}
+    for n, (variable, feature, (bottom, width, _)) in enumerate(
         zip(response.inputs, response.features, spans, strict=True)
     ):
         row[variable.name] = float(response.input_at(n, values[n], spans[n]))
         readings[variable.name] = FeatureValue(feature.name, values[n], float(bottom + width), float(bottom))
-        if not (feature.signed or feature.fits_least):
-            lows[variable.name] = response.position(n, low)
-    inference = explain(response.system, row, lows)
-    value = response.at(list(row.values()), [span.low for span in spans])
+    lows = [span.low for span in spans]
+    inference = explain(response.system, row, response.adapted_lows(lows))
+    value = response.at(list(row.values()), lows)
     tonal = any(feature.tonal for feature in response.features)
     return PixelExplanation(
         readings, inference, response.flat, response.peak, value, tonal, response.class_at(value)

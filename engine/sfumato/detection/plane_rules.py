@@ -115,8 +115,21 @@ class PlaneRules:
         return np.array([found[..., 0].min(axis=0), found[..., 1].max(axis=0)], np.float64)
 
     def values_at(self, channels: Channels, x: int, y: int) -> list[float]:
-        ((band, row, _),) = bands(channels, self._reach, y, y + 1)
-        return [float(program.values(band, row)[0, x]) for program in self._feature_programs]
+        return list(map(float, self.sampled(channels, range(y, y + 1), range(x, x + 1)).ravel()))
+
+    def sampled(self, channels: Channels, rows: range, columns: range) -> NDArray[np.float32]:
+        """``[features, rows, columns]``: the values at these pixels, as the whole image gives them."""
+        left = max(columns.start - self._reach, 0)
+        strip = {
+            channel: samples._replace(array=samples.array[:, left : columns.stop + self._reach])
+            for channel, samples in channels.items()
+        }
+        across, parts = slice(columns.start - left, columns.stop - left, columns.step), []
+        for band, own, place in bands(strip, self._reach, rows.start, rows.stop):
+            down = slice(own.start + (rows.start - place.start) % rows.step, own.stop, rows.step)
+            if down.start < down.stop:
+                parts.append(np.array([p.values(band, down)[:, across] for p in self._feature_programs]))
+        return np.concatenate(parts, axis=1)
 
     def spans(self, statistics: Statistics | None) -> list[Span]:
         """``statistics`` are from ``extremes``, and are needed only to adapt."""

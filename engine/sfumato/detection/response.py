@@ -77,10 +77,14 @@ class Response:
             return np.clip(value, *self.inputs[index].range)
         return self.position(index, value - span.bottom, span.width)
 
+    def adapted_lows(self, shares: Sequence[Value]) -> dict[str, Value]:
+        """What ``low`` stands for in the inputs whose terms follow the image's least share."""
+        unsigned = [i for i, f in enumerate(self.features) if not (f.signed or f.fits_least)]
+        return {self.inputs[i].name: self.position(i, shares[i]) for i in unsigned}
+
     def _output(self, lows: bool) -> Value:
         given = {v.name: varying(i) for i, v in enumerate(self.inputs)}
-        unsigned = [i for i, f in enumerate(self.features) if lows and not (f.signed or f.fits_least)]
-        adapted = {self.inputs[i].name: self.position(i, uniform(("low", i))) for i in unsigned}
+        adapted = self.adapted_lows([uniform(("low", i)) for i in range(len(given))]) if lows else {}
         with np.errstate(all="ignore"):
             inference = Inference(self.system, given, adapted)
             return self._strongest(inference) if self.classes else inference.output(self.output)

@@ -13,6 +13,7 @@ from sfumato.detection.fuzzy_detector import FuzzyDetector
 from sfumato.engine import DetectorLike, Engine, default_engine
 from sfumato.errors import UsageError
 from sfumato.export.c_detector import export_c, no_c_form
+from sfumato.fuzzy.system import FuzzySystem
 from sfumato.ownership import check_destination
 from sfumato.runtime.c_files import is_c
 from sfumato.runtime.format import EDGES, Description, Rgb
@@ -22,7 +23,7 @@ from sfumato.runtime.verified import image_graph, probes, verify, write
 
 
 def export_detector(
-    detector: DetectorLike,
+    detector: DetectorLike | FuzzySystem,
     path: str | os.PathLike[str],
     /,
     *,
@@ -42,7 +43,7 @@ def export_detector(
     path = Path(path)
     name = detector_name(detector)
     engine, parameters = engine or default_engine(), parameters | dict(settings or {})
-    source = getattr(detector, "text", detector)  # A fuzzy system.
+    source = detector.text if isinstance(detector, FuzzySystem) else detector
     if not isinstance(source, Detector) and engine.library.needs_step(os.fspath(source), parameters):
         if is_c(path):
             raise no_c_form(name)
@@ -69,7 +70,7 @@ def _export_step(engine: Engine, parameters: Mapping[str, Any], path: Path) -> P
     return export_rules(engine.create_for("driver of rule bases on images", parameters), path)
 
 
-def detector_name(detector: DetectorLike) -> str:
+def detector_name(detector: DetectorLike | FuzzySystem) -> str:
     return Path(detector).name if isinstance(detector, str | os.PathLike) else type(detector).__name__
 
 
