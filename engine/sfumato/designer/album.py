@@ -63,7 +63,7 @@ class Truth:
             class_map = class_map_for_model(self._masks, rules.class_map, NamedClasses.parse(None))
             scores = score_class_numbers(one, [rules.answer(image)], class_map, rules.class_map.labels)
             return {"name": "IoU", "value": scores.values["iou"]}
-        if step.kind == "image" or step.outputs:
+        if step.kind == "image":
             return None
         truth = boundaries_of(pair.truth, image.shape, self._dataset.options)
         edges = EdgeScores([EdgeBenchmark(polarity="bright").score(rules.answer(image), truth)])

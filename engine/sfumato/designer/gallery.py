@@ -27,7 +27,7 @@ def examples(engine: Engine) -> dict[str, Example]:
     return {
         "outlines": Example(
             "Find edges",
-            "Three rules on the gradients. Drag a term, and see which edges stay.",
+            "A few rules on the gradients. Drag a term, and see which edges stay.",
             engine.name_for("default detector"),
             ("camera", "astronaut", "coffee"),
         ),

@@ -91,6 +91,7 @@ class OnPixels:
         return self._picture.kept("features", (self._key, window), sampled, most=4)
 
     def frame(self, window: Window, output: str, rule: int | None) -> Frame:
+        """The step has already chosen the ``output``."""
         features = self._features(window)
         if rule is not None:
             given = dict(zip(self._system.input_names, self._inputs, strict=True))
@@ -105,8 +106,7 @@ class OnPixels:
             legend = {"legend": list(self._first.classes)}
             frame = Frame(places[self._map(self._first, features[0])], "classes", legend)
         else:
-            response = next((r for r in self._rules.responses if r.output == output), self._first)
-            frame = Frame(self._map(response, features[0]), "picture", {})
+            frame = Frame(self._map(self._first, features[0]), "picture", {})
         missing = self._picture.kept("missing", None, lambda: missing_pixels(self._picture.image))
         if missing is not None:
             frame.pixels[window.cut(missing)] = 0

@@ -60,6 +60,8 @@ class Server:
         application = web.Application([(r".*", _Handler, {"server": self})], log_function=lambda _: None)
         http = httpserver.HTTPServer(application, max_body_size=_MAX_BODY)
         http.add_sockets(self._sockets)
+        # The first image is read while the browser starts. The page hears of any failure when it asks.
+        self.lanes["original"].submit(self.session.original, Question(draft=1))
         try:
             await asyncio.Event().wait()
         finally:

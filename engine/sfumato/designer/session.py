@@ -34,8 +34,6 @@ from sfumato.objects.measuring import ObjectMeasurer
 _TABLES = (".csv", ".tsv", ".txt")
 # Columns of a table of objects that are likelier to be the names of channels.
 _ALSO_CHANNELS = ("class", "label", "time", "depth")
-# What the command line would need.
-_ADVICE_ON_FEATURES = re.compile(r"\.\s(Name one for each|If it is the image).*", re.DOTALL)
 MAX_RULES = 1_000
 Mode = Literal["pixels", "objects", "numbers"]
 Packed = tuple[dict[str, Any], bytes]
@@ -203,7 +201,7 @@ class Session:
         if not (scored := album.entries[question.image].truth):
             return None
         truth, pair = scored
-        return truth.score(pair, image, self._step(question.text))
+        return truth.score(pair, image, self._step(question.text, question.output))
 
     def learn(self, question: Question) -> Answer:
         return {"text": self._album_for(question).learned(question.strokes, question.classes, self._engine)}
@@ -233,15 +231,20 @@ class Session:
                 on_planes(system.vocabulary, feature)
         return system
 
-    def _new_step(self, text: str) -> FuzzyStep:
-        return self._engine.configure(FuzzyStep, {"rules": _as_rules(text)}, "rules")
+    def _new_step(self, text: str, output: str) -> FuzzyStep:
+        """Of several maps it makes only the one in view, so an output with no rules yet spoils no other."""
+        system, parameters = self._load(text), {"rules": _as_rules(text)}
+        if not system.binding or system.binding.gives in (None, "maps"):
+            names = [variable.name for variable in system.outputs]
+            parameters["output"] = output if output in names else names[0]
+        return self._engine.configure(FuzzyStep, parameters, "rules")
 
     def _features(self, text: str, system: FuzzySystem) -> tuple[str, ...]:
         """Where their names do not tell, a guess that the user can then correct."""
         if system.binding and system.binding.features:
             return system.binding.features
         try:
-            return self._step(text).binding.features
+            return self._step(text, "").binding.features
         except SfumatoError:
             return features_by_name(system.vocabulary, system.input_names)
 
@@ -270,11 +273,18 @@ class Session:
         if mode == "objects":
             return OnObjects(picture, system)
         try:
-            return OnPixels(picture, self._step(question.text))
+            return OnPixels(picture, self._step(question.text, question.output))
         except UsageError as error:
-            raise UsageError(
-                _ADVICE_ON_FEATURES.sub(". Type a feature beside its name.", str(error))
-            ) from None
+            raise UsageError(_for_the_page(str(error))) from None
+
+
+def _for_the_page(message: str) -> str:
+    """The engine's advice is for the command line."""
+    advice = r"\.\s(Name one for each|If it is the image).*"
+    message = re.sub(advice, ". Type a feature beside its name.", message, flags=re.DOTALL)
+    return message.removeprefix("rules: ").replace(
+        "set levels=FLAT,PEAK", "give it a range, and rules that fire"
+    )
 
 
 def _as_rules(text: str) -> str:

@@ -1,5 +1,6 @@
 """The designer's jobs, from end to end in Chromium."""
 
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -207,6 +208,12 @@ def test_a_new_file_is_learned_from_strokes(page, tmp_path):
         drag(page, on_result(page, 36, 10, 64), 100, 200)
         button(page, "Learn").click()
         expect(page.locator(".notices")).to_contain_text("learned from your strokes")
+        settle(page)
+        page.reload()
+        settle(page)
+        assert button(page, "Undo").is_enabled()
+        button(page, "Text").click()
+        expect(page.get_by_label("The rule file")).not_to_have_value(re.compile("A first guess"))
         save(page)
     assert sfumato.apply(image, tmp_path / "new.yaml")[32, [8, 56]].tolist() == [1, 2]
 

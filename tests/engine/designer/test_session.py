@@ -16,7 +16,7 @@ import skimage.data
 
 import sfumato
 from designing import serving
-from sfumato.designer.editing import SetRule
+from sfumato.designer.editing import AddVariable, SetRule
 from sfumato.designer.session import Question, Session
 
 TIPPER = Path(__file__).parents[3] / "docs/examples/tipper.yaml"
@@ -69,6 +69,14 @@ def test_a_pixel_is_explained_as_the_detector_explains_it(photo):
     x, (degrees, _) = found["outputs"][0]["set"].values()
     centroid = np.trapezoid(np.multiply(x, degrees)) / np.trapezoid(degrees)
     assert centroid == pytest.approx(expected.outputs["edges"], abs=0.01)
+
+
+def test_an_output_with_no_rules_yet_leaves_the_picture(photo):
+    designer, text = session(photo), sfumato.FuzzySystem.load("fuzzy-sobel").text
+    longer = designer.edit(Question(text, edit=AddVariable(kind="output")))["text"]
+    assert designer.result(Question(longer)) == designer.result(Question(text))
+    with pytest.raises(sfumato.UsageError, match=r"'output1' does not respond.*rules that fire"):
+        designer.result(Question(longer, output="output1"))
 
 
 def test_a_table_shows_idle_rules_gaps_and_the_error(tmp_path):

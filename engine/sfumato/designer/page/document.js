@@ -117,7 +117,8 @@ export function open(example) {
     const text = base ?? opened.text;
     update({ ...blank, ...draft, ...(hasWork ? {} : { base, text }), example, images: opened.images });
     update({ model: null, outline: null, selected: null, firing: null, output: "", at: new Map() });
-    if (file && base === null && example) remember(text);
+    // An example that is chosen for a new file takes its place. A reload chooses nothing.
+    if (file && base === null && example && !state.isStarting) remember(text);
     else if (hasWork) tell("Your unsaved work is back.");
     turnTo({ isOpen: true, image: 0, layout: "sides", side: example === "strokes" ? "learn" : "inspect" });
     await become(state.text);

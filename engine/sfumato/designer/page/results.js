@@ -120,8 +120,8 @@ export function rulesChanged(draft) {
 /** @param {Partial<typeof state>} changes To what is shown of the same rules and image. */
 export function look(changes) {
   update(changes);
-  refresh("box" in changes ? [original] : []);
-  if ("at" in changes) probe();
+  refresh("box" in changes ? [original] : "output" in changes ? [score] : []);
+  if ("at" in changes || "output" in changes) probe();
 }
 
 /** @param {Partial<typeof state>} changes To the image, or between the image and the surface. */

@@ -85,7 +85,9 @@ function axes() {
 
 function outputs() {
   const names = state.outline?.variables.filter((v) => v.kind === "outputs").map((v) => v.name) ?? [];
-  return names.length > 1 && menu("Output", outputName(), names, (output) => look({ output }));
+  return (
+    names.length > 1 && menu("Output", outputName(), names, (output) => look({ output, firstScore: null }))
+  );
 }
 
 function caption() {
