@@ -30,4 +30,4 @@ def test_noise_is_added_only_in_training(layers):
     grey, layer = np.full((400, 8, 8, 3), 0.5, np.float32), layers.RandomNoise()
     np.testing.assert_array_equal(layer(grey), grey)
     changed = (np.asarray(layer(grey, training=True)) != grey).any(axis=(1, 2, 3))
-    assert changed.mean() == pytest.approx(0.455, abs=0.1)
+    assert changed.mean() == pytest.approx(0.375, abs=0.1)

@@ -10,17 +10,9 @@ import sfumato
 from sfumato_plugins.models.published import MOBILENET_V2
 
 # Larger steps would wipe out what a backbone knows, and its depthwise layers are slower in bfloat16.
-_FINE_TUNING = {
-    "learning_rate": 0.001,
-    "weight_decay": 0.5,
-    "precision": "float32",
-    "epochs": 8,
-    "size": 192,
-    "crops": 28,
-    "augment": 1.2,
-}
+_FINE_TUNING = {"learning_rate": 0.001, "precision": "float32", "epochs": 5, "size": 192, "crops": 28}
 _SHIPPED = {"backbone": "mobilenet-v2", "robust": True, "ensemble": False}
-_FROZEN = 2
+_FROZEN = 4
 # Filters by stride.
 _ENCODER = {2: 32, 4: 40, 8: 48, 16: 56}
 _DECODER = {8: 48, 4: 32, 2: 16}

@@ -11,7 +11,7 @@ _CELL = 16
 # A black or white sample keeps this much weight, so that a region of nothing else has a mean too.
 _FAINT = 0.02
 _LARGEST_SIGMA, _LARGEST_DENSITY = 45 / 255, 0.45
-_GAUSSIAN_SHARE, _IMPULSE_SHARE = 0.375, 0.08
+_GAUSSIAN_SHARE, _IMPULSE_SHARE = 0.25, 0.125
 
 
 class FillImpulses(keras.layers.Layer):  # type: ignore[misc]
