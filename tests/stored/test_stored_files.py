@@ -160,3 +160,9 @@ def test_a_file_keeps_the_defaults_that_canny_had_when_it_was_written(tmp_path):
     assert canny_in(1) == (1, 0.1, 0.2)
     assert canny_in(1, high=0.11) == (1, 0.1, 0.11)
     assert canny_in(FORMAT_VERSION) == (today.sigma, today.low, today.high)
+
+
+def test_a_fusion_of_version_2_gives_its_old_edges():
+    path = STORED.with_name("trained-version-2") / "fusion.npz"
+    answers = json.loads(path.with_name("answers.json").read_text())
+    assert sfumato.detect(PROBE, path)[5, 4:12] == pytest.approx(answers[path.name], abs=1e-3)

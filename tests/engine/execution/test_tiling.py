@@ -36,7 +36,7 @@ def through(chain, tile_pixels, source="in.tif", output="out.tif", dtype="uint8"
         [("fuzzy-sobel", {})],
         [("blur", {"sigma": 2}), ("fuzzy-mg", {}), ("threshold", {}), ("overlay", {})],
         [("grey", {}), ("threshold", {}), ("thin", {"iterations": 2})],
-        [("blur", {}), ("canny", {}), ("blur", {})],
+        [("blur", {}), ("canny", {"sigma": 1, "low": 0.1, "high": 0.2}), ("blur", {})],
         [("resize", {"scale": 1.5}), ("sobel", {}), ("threshold", {}), ("thin", {})],
     ],
 )
