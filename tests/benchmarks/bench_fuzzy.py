@@ -128,8 +128,11 @@ def as_detectors():
     detectors = {
         "fuzzy-sobel": ("fuzzy-sobel", {}),
         "edgeDetection.fis": (FOLDER / "edge-detection/edgeDetection.fis", {}),
-        "the tipper on Sobel": (FOLDER / "fuzzylite" / f"{TIPPER}.fll", {}),
-        "the same, adapting": (FOLDER / "fuzzylite" / f"{TIPPER}.fll", {"adapt": True}),
+        "the tipper on Sobel": (FOLDER / "fuzzylite" / f"{TIPPER}.fll", {"features": "sobel_x,sobel_y"}),
+        "the same, adapting": (
+            FOLDER / "fuzzylite" / f"{TIPPER}.fll",
+            {"features": "sobel_x,sobel_y", "adapt": True},
+        ),
         "fuzzy-sobel-type2": ("fuzzy-sobel-type2", {}),
         "the same, Karnik-Mendel": ("fuzzy-sobel-type2", {"reduction": "karnik_mendel"}),
         "fuzzy-mg-type2": ("fuzzy-mg-type2", {}),

@@ -193,7 +193,7 @@ class _Axis:
 
     def __init__(self, curves: dict[int, Table]) -> None:
         self.sum = np.asarray(sum(curves.values()))
-        order = np.argsort(self.sum, axis=None) if len(curves) > 1 else []
+        order = np.argsort(self.sum, axis=None) if len(curves) > 1 else np.arange(0)
         self._sums = self.sum.ravel()[order]
         self._keys = {number: curve.ravel()[order] for number, curve in curves.items()}
 
