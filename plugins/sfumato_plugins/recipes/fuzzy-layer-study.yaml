@@ -14,13 +14,13 @@ presets:
     seeds: 1
     side: 0
     settings: {shrink: 4, size: 48, crops: 4, epochs: 16, augment: 0}
-  # Only the paper's best placement, for four times as long.
+  # Only the paper's best placement, for eight times as long.
   long:
     folds: 3
     fold: [0]
     side: 0
     network: [none, deconv-value]
-    settings: {shrink: 4, size: 48, crops: 4, epochs: 64, augment: 0}
+    settings: {shrink: 4, size: 48, crops: 4, epochs: 128, augment: 0}
   paper: {}
 sweep:
   network: [none, conv-value, deconv-value, both-value, conv-entropy, deconv-entropy, both-entropy]
