@@ -137,7 +137,7 @@ class OnPixels:
         row = Rows({name: pixel.inference.inputs[name] for name in self._system.input_names}, self._lows)
         return inspection.probe(self._system, row) | {
             "title": f"Pixel {x}, {y}",
-            "features": [[name, read.feature, read.value] for name, read in pixel.features.items()],
+            "features": [[name, *read[:3]] for name, read in pixel.features.items()],
             "result": f"Class {pixel.chosen}" if pixel.chosen else f"Map value {pixel.edge:.3f}",
         }
 

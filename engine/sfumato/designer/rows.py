@@ -18,7 +18,7 @@ from sfumato.fuzzy.system import FuzzySystem, extent, rows_at
 from sfumato.spreadsheets import Sheet, read_table
 
 _SIDE = 201
-_RANDOM_ROWS = 50_000
+_RANDOM_ROWS, _CORNER_ROWS = 50_000, 32
 _SHOWN_ROWS = 200
 
 
@@ -56,8 +56,10 @@ def surface(
 
 def survey(system: FuzzySystem, table: Path | None) -> dict[str, Any]:
     if table is None:
-        shares = np.random.default_rng(0).uniform(-0.05, 1.05, (len(system.input_names), _RANDOM_ROWS))
-        return inspection.survey(system, Rows(rows_at(system, shares.clip(0, 1))), histograms=False)
+        shares = np.random.default_rng(0).uniform(0, 1, (len(system.input_names), _RANDOM_ROWS))
+        # A rule may fire only at the ends of ranges.
+        shares[:, :_CORNER_ROWS] = shares[:, :_CORNER_ROWS].round()
+        return inspection.survey(system, Rows(rows_at(system, shares)), histograms=False)
     given = _inputs_in(table, system.input_names, table.stat().st_mtime_ns)
     first = {name: column[:_SHOWN_ROWS] for name, column in given.items()}
     results = system.grade(first)

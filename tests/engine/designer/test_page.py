@@ -229,3 +229,31 @@ def test_objects_are_outlined_by_grade(page):
         with page.expect_download() as download:
             button(page, "Save a copy").click()
         assert len(sfumato.FuzzySystem.load(download.value.path().read_text()).blocks[0].rules) == 3
+
+
+def test_reshaping_a_system_of_blocks_and_typing_its_text(page, rules):
+    head, _, sentences = TIPPER.partition("rules:\n")
+    rules.write_text(f"{head}blocks:\n- name: main\n  rules:\n{sentences}- rules: []\n")
+    with serving(rules) as server:
+        visit(page, server)
+        button(page, "Add input").click()
+        enter(page, "Name of input1", "noise")
+        button(page, "Add a term to noise").click()
+        page.get_by_label("Shape").select_option("gaussian")
+        enter(page, "sigma", "0.3")
+        enter(page, "New rule in Block 2", "if noise is term1 then tip is small with 0.4")
+        button(page, "Remove food").click()
+        expect(page.locator(".notices")).to_contain_text("The 3 rules that used it are off")
+        button(page, "Text").click()
+        page.get_by_label("The rule file").press("Control+End")
+        page.keyboard.type("# Typed.")
+        page.get_by_role("slider", name="noise", exact=True).press("End")
+        save(page)
+        system = sfumato.FuzzySystem.load(rules)
+        assert [list(map(str, block.rules)) for block in system.blocks] == [
+            ["if service is good then tip is usual"],
+            ["if noise is term1 then tip is small with 0.4"],
+        ]
+        assert re.search(r"term1: gaussian\([\d.]+, 0\.3\).*\n# Typed\.$", rules.read_text(), re.DOTALL)
+        tip = system.evaluate(service=5, noise=1)["tip"]
+        expect(page.locator("output[aria-label=tip]")).to_have_text(f"{tip:.4g}")

@@ -79,6 +79,23 @@ def test_an_output_with_no_rules_yet_leaves_the_picture(photo):
         designer.result(Question(longer, output="output1"))
 
 
+def test_an_object_is_explained_by_its_own_measures():
+    designer, image = session(), skimage.data.coins()
+    text, labels = designer.open(Question(example="coins"))["text"], sfumato.find_objects(image)
+    found = designer.probe(Question(text, example="coins", pixel=(335, 45)))
+    assert found["inputs"][0]["value"] == np.count_nonzero(labels == labels[45, 335])
+    assert found["outputs"][0]["value"] == "large"
+
+
+def test_with_no_input_gaps_are_a_share_of_the_ranges():
+    text = """
+inputs: {a: {range: [0, 10], terms: {low: "ramp(7, 0)"}}}
+outputs: {y: {terms: {one: 1}}}
+rules: [if a is low then y is one]"""
+    survey = session().survey(Question(text))
+    assert (survey["peaks"], survey["gaps"]) == ([1], pytest.approx(0.3, abs=0.005))
+
+
 def test_a_table_shows_idle_rules_gaps_and_the_error(tmp_path):
     (tmp_path / "rows.csv").write_text("A;y\n1;0\n2;2\n9;\n9;\n")
     text = """

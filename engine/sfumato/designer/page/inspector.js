@@ -60,7 +60,7 @@ function input(reading) {
       h("b", {}, name),
       ends ? field(`Value of ${name}`, short(value, 6), commit) : h("span", {}, short(reading.value)),
     ),
-    feature && h("p.note", {}, `${feature[1]} is ${short(feature[2])}`),
+    feature && h("p.note", {}, `${feature[1]} is ${short(feature[2])} of ${short(feature[3])}`),
     ends && slider(name, value, ends, (to) => hold([[name, to]])),
     degrees(reading, termColour),
   );

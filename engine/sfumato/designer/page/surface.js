@@ -58,7 +58,12 @@ export function surface(frame) {
     scale(upwards, "bottom"),
     h(
       "div.field",
-      { onpointerdown, role: "img", "aria-label": "The control surface", class: frame.line && "plain" },
+      {
+        onpointerdown,
+        role: "img",
+        "aria-label": "The control surface",
+        class: (frame.line || state.firing) && "plain",
+      },
       frame.line ? line(frame.line, frame.ends ?? [0, 1]) : h("canvas", { after }),
       state.probe &&
         (axes[1]

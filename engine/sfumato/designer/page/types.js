@@ -28,7 +28,7 @@
  * @typedef {[string, ...number[]]} Degree A term's name, and its degree or the two ends of that.
  * @typedef {{name: string, value: number | string | null, degrees: Degree[],
  *   set?: {x: number[], curve: number[][]} | null}} Reading
- * @typedef {{title?: string, result?: string, features?: [string, string, number][], inputs: Reading[],
+ * @typedef {{title?: string, result?: string, features?: [string, string, number, number][], inputs: Reading[],
  *   outputs: Reading[], strengths: number[][]}} Probe
  * @typedef {{name: string, value: number | null, falls?: boolean}} Score
  *
