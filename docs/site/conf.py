@@ -10,7 +10,13 @@ myst_heading_anchors = 4
 smartquotes = False  # It would turn --set into a dash.
 highlight_language = "text"
 
-autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    "member-order": "bysource",
+    # scikit-learn puts these on each estimator, with links into its own manual.
+    "exclude-members": "set_fit_request, set_score_request",
+}
 autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
