@@ -221,7 +221,7 @@ def apply(
 @click.option(
     "--kind",
     type=click.Choice(["classes", "numbers"], case_sensitive=False),
-    help="What the target holds.  [default: classes for text, and for up to 10 whole numbers]",
+    help="What the target holds.  [default: classes for text, and for 0, 1, 2 ... up to 10]",
 )
 @click.option(
     "--max-rules",

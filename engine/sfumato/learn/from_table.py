@@ -28,8 +28,10 @@ _FEWEST_ROWS, _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 10, 50, 10
 # A column with more gaps than this would cost too many rows.
 _MOST_MISSING = 0.2
 _ID_TITLE = re.compile(
-    r"(.*[\W_])?(id|idx|index|label|row)|no\.?|nr\.?|number|#|unnamed: \d+|", re.IGNORECASE
+    r"(?i:(.*[\W_])?(id|idx|label)|index|row|no\.?|nr\.?|number|#|unnamed: \d+|)|.*[a-z]I[dD]"
 )
+# Ids stay ids though a few rows are repeated or out of place.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -192,9 +194,9 @@ def _numbers(table: Table, title: str) -> Array | None:
     cells = table.array(title)
     if cells.dtype != object:
         return cells.astype(np.float64)
-    if all(str(cell).casefold() in ("true", "false") for cell in cells):
-        return np.array([str(cell).casefold() == "true" for cell in cells], np.float64)
-    return None
+    truths = {"true": 1.0, "false": 0.0}
+    numbers = [np.nan if cell is None else truths.get(str(cell).casefold()) for cell in cells]
+    return None if None in numbers else np.array(numbers, np.float64)
 
 
 def _holds_text(table: Table, title: str) -> str:
@@ -225,6 +227,13 @@ def _measurements(table: Table, others: Sequence[str], notes: list[str]) -> dict
     if not columns:
         causes = "".join(f"; left out {cause}" for cause in left_out[:3])
         raise InputError(f"there is no column to learn from{causes}")
+    # An id gives away the target of a sorted table, and a dose that is left out spoils the rules.
+    doubtful = [title for title, numbers in columns.items() if _may_count_rows(numbers)]
+    if doubtful and len(columns) > 1:
+        raise InputError(
+            f"the column {doubtful[0]!r} may number the rows, or be a measurement such as a dose or a year; "
+            "leave it out with --ignore, or name each column to learn from with --input"
+        )
     notes += [f"Left out {cause}." for cause in left_out]
     return columns
 
@@ -236,13 +245,23 @@ def _flaw(title: str, numbers: Array) -> str | None:
         return f"is empty in {len(numbers) - len(known):,} rows"
     if np.ptp(known) == 0:
         return "is constant"
-    if (known == np.round(known)).all():
-        steps = np.diff(known)
-        counts_rows = np.mean(steps == 1) > 0.5 or (steps > 0).all() or (steps < 0).all()
-        is_shuffled_count = len(np.unique(known)) == len(known) > np.ptp(known) / 2
-        if counts_rows or is_shuffled_count or _ID_TITLE.fullmatch(title):
-            return "looks like an id (to use it, name the inputs)"
+    if _are_whole(known) and _ID_TITLE.fullmatch(title):
+        return "is headed as an id (to use it, name the inputs)"
     return None
+
+
+def _are_whole(numbers: Array) -> bool:
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _may_count_rows(numbers: Array) -> bool:
+    """Whole numbers, one for each row, that are in order or leave few gaps."""
+    known = numbers[np.isfinite(numbers)]
+    if not _are_whole(known) or len(np.unique(known)) < _NEARLY_ALL * len(known):
+        return False
+    steps = np.diff(known)
+    is_sorted = max(np.mean(steps >= 0), np.mean(steps <= 0)) >= _NEARLY_ALL
+    return bool(is_sorted or len(known) > np.ptp(known) / 2)
 
 
 def _targets(
@@ -262,10 +281,10 @@ def _targets(
         return "classes", words.astype(object), words != ""
     is_known = np.isfinite(cells)
     distinct = np.unique(cells[is_known]).astype(np.float64)
-    are_few = len(distinct) <= min(_MOST_NUMBERED_CLASSES, len(cells) // 2)
-    if kind is None and are_few and (distinct == np.round(distinct)).all():
-        kind = "classes"
-        notes.append(f"Took the {len(distinct)} values of {title!r} as classes; the other kind is 'numbers'.")
+    if kind is None and 0 < len(distinct) <= len(cells) // 2 and _are_whole(distinct):
+        kind = _kind_of_whole_numbers(title, distinct)
+        if kind == "classes":
+            notes.append(f"Took the {len(distinct)} values of {title!r} as classes, not as numbers.")
     if kind != "classes":
         return "numbers", cells.astype(np.float64), is_known
     if len(distinct) > _MOST_CLASSES:
@@ -273,6 +292,19 @@ def _targets(
             f"the target {title!r} has {len(distinct):,} values, and at most {_MOST_CLASSES} can be classes"
         )
     return kind, np.array([str(cell).removesuffix(".0") for cell in cells.tolist()], object), is_known
+
+
+def _kind_of_whole_numbers(title: str, distinct: Array) -> Kind:
+    """Classes are numbered from 0 or 1. Other whole numbers that recur may as well be amounts."""
+    are_numbered = distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1
+    if len(distinct) <= 2 or (are_numbered and len(distinct) <= _MOST_NUMBERED_CLASSES):
+        return "classes"
+    if len(distinct) > (_MOST_CLASSES if are_numbered else _MOST_NUMBERED_CLASSES):
+        return "numbers"
+    raise InputError(
+        f"the target {title!r} has {len(distinct)} whole values from {distinct[0]:g} to {distinct[-1]:g}, "
+        "which may be classes or amounts; give --kind classes or --kind numbers"
+    )
 
 
 def _check_rows(targets: NDArray[Any], title: str, kind: Kind, notes: list[str]) -> None:
@@ -288,9 +320,9 @@ def _check_rows(targets: NDArray[Any], title: str, kind: Kind, notes: list[str])
 
 
 def _held_out(values: Array, targets: NDArray[Any], kind: Kind, share: float, seed: int) -> NDArray[np.bool_]:
-    """Copies of a row stay on one side, unless the table has so few different rows that all must recur."""
+    """Copies of a row stay on one side, unless there are too few different rows to spare any."""
     digests = [row.tobytes() + str(target).encode() for row, target in zip(values, targets, strict=True)]
-    if len(set(digests)) < len(digests) / 10:
+    if len(set(digests)) < min(_FEWEST_ROWS, len(digests) / 2):
         digests = [str(row).encode() for row in range(len(digests))]
     strata = targets.tolist() if kind == "classes" else [0] * len(digests)
     drawn = draw_share(digests, strata, share, seed, fewest=1) if share else set()

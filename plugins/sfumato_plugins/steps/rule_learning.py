@@ -18,7 +18,7 @@ class LearnRules(Step):
     ignore: Annotated[tuple[str, ...], about("Columns not to learn from.")] = ()
     kind: Annotated[
         Literal["classes", "numbers"] | None,
-        about("What the target holds. Default: classes for text, and for up to 10 whole numbers."),
+        about("What the target holds. Default: classes for text, and for 0, 1, 2 ... up to 10."),
     ] = None
     max_rules: Annotated[int | None, about("Default: 16 for numbers; 10, or two a class, for classes.")] = (
         None

@@ -13,7 +13,11 @@ from sfumato.learn import learn_rules
 def apples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     grams = np.sort(np.random.default_rng(0).uniform(80, 220, 60)).round(1)
-    columns = {"sample": np.arange(60) + 1001, "mass (g)": [None, *grams[1:].tolist()], "farm": ["Hill"] * 60}
+    columns = {
+        "SampleID": np.arange(60) + 1001,
+        "mass (g)": [None, *grams[1:].tolist()],
+        "farm": ["Hill"] * 60,
+    }
     Table(columns | {"year": [2020] * 60, "size": np.where(grams > 150, "large", "small")}).save("apples.csv")
 
 
@@ -33,7 +37,12 @@ def fan(cool=20, warm=22, slow=20, outputs=None):
 
 def test_the_command_learns_only_from_measurements(cli, apples):
     result = cli("fuzzy", "learn", "apples.csv", "--target", "Size", "-o", "rules.yaml", "--json")
-    for note in "'sample', which looks like an id", "'farm', which holds text", "constant", "1 of 60 rows":
+    for note in (
+        "'SampleID', which is headed as an id",
+        "'farm', which holds text",
+        "constant",
+        "1 of 60 rows",
+    ):
         assert note in result.stderr
     report = json.loads(result.stdout)
     assert [row["model"] for row in report["scores"]] == ["rules", "linear", "tree"]
@@ -84,7 +93,39 @@ def test_tuning_keeps_the_order_of_terms_against_the_rows():
     assert np.isfinite(system.evaluate(heat=heat)["fan"]).all()
 
 
-def test_whole_numbers_are_classes_unless_told(rng):
+@pytest.mark.parametrize("dose", [np.arange(1990, 2020), np.arange(30) ** 2, np.arange(30) * 7 % 30])
+def test_a_column_that_may_be_an_id_is_neither_dropped_nor_used_on_a_guess(dose, rng):
+    table = {"dose": dose, "noise": rng.random(30), "y": dose * 0.37}
+    with pytest.raises(InputError, match=r"'dose' may number the rows.*--ignore.*--input"):
+        learn_rules(table, "y")
+    for choice in {"inputs": ["dose", "noise"]}, {"ignore": ["noise"]}:
+        assert learn_rules(table, "y", max_rules=1, **choice).scores["r2"][0] > 0.999
+    assert learn_rules(table, "y", ignore=["dose"], max_rules=1).system.input_names == ("noise",)
+
+
+def test_a_grid_of_settings_and_truth_values_with_gaps_are_inputs():
+    wet, level = np.indices((2, 3, 10))[::2].reshape(2, -1)
+    table = {"uv index": level, "wet": [None, *np.where(wet, "TRUE", "FALSE")[1:].tolist()]}
+    learned = learn_rules(table | {"y": level * 0.3 + wet}, "y", max_rules=1)
+    assert learned.system.evaluate({"uv index": 5, "wet": 1})["y"] == pytest.approx(2.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("values", [[10, 20, 50], range(3, 9), range(26)])
+def test_a_target_that_may_be_classes_or_amounts_is_refused(values, rng):
+    table = {"a": rng.random(60), "y": np.resize(values, 60)}
+    with pytest.raises(InputError, match="--kind classes or --kind numbers"):
+        learn_rules(table, "y")
+    assert learn_rules(table, "y", kind="numbers", max_rules=1).kind == "numbers"
+
+
+def test_many_copies_of_rows_do_not_flatter_the_scores(rng):
+    table = {"a": np.tile(rng.random(16), 12), "y": np.tile(rng.random(16), 12)}
+    learned = learn_rules(table, "y", max_rules=8)
+    assert learned.held_out == 4 * 12
+    assert max(learned.scores["r2"]) < 0.8
+
+
+def test_numbered_classes_are_classes_unless_told(rng):
     table = {"a": (a := rng.random(40)), "grade": (a * 3).astype(int)}
     assert learn_rules(table, "grade", validation=0).system.grade(a=0.95)["grade"] == "2"
     assert learn_rules(table, "grade", kind="numbers", max_rules=1).kind == "numbers"
