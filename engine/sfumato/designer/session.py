@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -83,6 +83,8 @@ class Session:
         self._album = Album.of([] if tables else inputs)
         self.identity = hashlib.sha256(ascii(self._file and self._file.identity).encode()).hexdigest()[:16]
         self._step = lru_cache(8)(self._new_step)
+        # Those of the last edit, since a drag changes one variable.
+        self._drawn: dict[Hashable, dict[str, Any]] = {}
 
     @cached_property
     def _examples(self) -> dict[str, gallery.Example]:
@@ -126,12 +128,15 @@ class Session:
             system = self._checked(text)
         except SfumatoError as error:
             return answer | {"fault": {"message": str(error), "line": getattr(error, "line", None)}}
-        drawings = []
+        drawn: dict[Hashable, dict[str, Any]] = {}
+        names = tuple(variable.name for variable in (*system.inputs, *system.outputs))
         for variable, written in zip(
             (*system.inputs, *system.outputs), answer["outline"]["variables"], strict=True
         ):
             texts = {term["name"]: term["text"] for term in written["terms"]}
-            drawings.append({"name": variable.name} | drawing_of(system, variable, texts))
+            key = variable, tuple(texts.values()), system.constants, names
+            drawn[key] = self._drawn.get(key) or {"name": variable.name} | drawing_of(system, variable, texts)
+        self._drawn, drawings = drawn, list(drawn.values())
         mode = self._mode(question, system)
         features = self._features(text, system) if mode == "pixels" else ()
         model: dict[str, Any] = {

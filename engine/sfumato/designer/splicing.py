@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import yaml
@@ -297,6 +298,7 @@ def _inline(value: Any) -> str:
     return "" if value is None else _scalar(value, True)
 
 
+@lru_cache(1024)
 def _scalar(text: str, in_flow: bool, style: str = "") -> str:
     if style == "'" and text.isprintable():
         return "'" + text.replace("'", "''") + "'"
