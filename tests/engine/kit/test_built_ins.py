@@ -10,7 +10,7 @@ ENTRIES = sfumato.Engine().registry.entries()
 # They train, or take a model, a graph, predictions or what a study made. Each has tests of its own.
 NOT_RUN_ON_SAMPLES = re.compile(
     r"train.*|fit-.*|tune.*|search|fuse|export|predict.*|segment|evaluate-.*|prepare-examples|learned-edges-.*"
-    r"|summarise-.*|significance|precision-recall|outline-objects|report-objects"
+    r"|summarise-.*|significance|precision-recall|outline-objects|report-objects|learn-rules"
 )
 RULES = """
 inputs: {x: {range: [0, 1], terms: {any: "1 - x / 2"}}}
