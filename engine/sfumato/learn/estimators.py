@@ -12,8 +12,9 @@ from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.formats.naming import unused_names
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.system import FuzzySystem
-from sfumato.learn.class_rules import BALANCE, FLOOR, learn_class_rules
+from sfumato.learn.class_rules import BALANCE, learn_class_rules
 from sfumato.learn.sugeno_rules import USUAL_RULES, learn_sugeno_rules
+from sfumato.learn.votes import FLOOR
 
 require("sklearn", "learn", "Learning rules")
 

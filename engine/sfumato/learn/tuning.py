@@ -17,7 +17,7 @@ from sfumato.fuzzy.formats.lowering import with_numbers
 from sfumato.fuzzy.inference import Inference
 from sfumato.fuzzy.parts import WORDS, Input, Output, Term, Variable
 from sfumato.fuzzy.system import FuzzySystem, extent
-from sfumato.learn.class_rules import FLOOR
+from sfumato.learn.votes import FLOOR
 from sfumato.learn.words import rounded
 from sfumato.progress import progress_bar
 from sfumato.tables import Table

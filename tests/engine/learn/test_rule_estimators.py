@@ -9,7 +9,8 @@ from series import mackey_glass
 from sfumato import FuzzySystem, InputError, UsageError
 from sfumato.blocks.least_squares import differences
 from sfumato.fuzzy.rules import statements
-from sfumato.learn import RuleClassifier, RuleRegressor, class_rules, sugeno_rules
+from sfumato.learn import RuleClassifier, RuleRegressor, sugeno_rules
+from sfumato.learn import votes as voting
 
 AWKWARD = ["sepal length (cm)", "x", 'a "b", c', "if"]
 
@@ -93,12 +94,10 @@ def test_the_slopes_are_the_numerical_ones(rng):
     expected = differences(lambda at: fit.basis(at) @ weights, point)
     assert fit.slopes(point, weights) == pytest.approx(expected, abs=1e-5)
 
-    low, high, other = (class_rules.Cut(*cut) for cut in [(0, -1, -0.2), (0, 0.1, 1), (2, -1, 1)])
+    low, high, other = (voting.Cut(*cut) for cut in [(0, -1, -0.2), (0, 0.1, 1), (2, -1, 1)])
     sides = [(), ((low, True), (high, False), (other, True)), ((other, False),)]
-    votes = [
-        class_rules.Vote(tuple(class_rules.Side(*s) for s in own), n % 2, 0.5) for n, own in enumerate(sides)
-    ]
-    problem = class_rules._Refinement(class_rules._Rows(X, np.arange(40) % 2, np.ones(40), 40, rng), votes)
+    votes = [voting.Vote(tuple(voting.Side(*s) for s in own), n % 2, 0.5) for n, own in enumerate(sides)]
+    problem = voting._Refinement(voting.Rows(X, np.arange(40) % 2, np.ones(40), 40, rng), votes)
     expected = differences(lambda at: np.array(problem.loss_and_slopes(at)[0]), problem.start)
     assert problem.loss_and_slopes(problem.start)[1] == pytest.approx(expected, abs=1e-4)
 
