@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from sfumato.datasets.splitting import draw_share
 from sfumato.errors import InputError, UsageError, unknown
 from sfumato.extras import require
+from sfumato.fuzzy.expressions import Call
 from sfumato.fuzzy.parts import WORDS, Output
 from sfumato.fuzzy.system import FuzzySystem
 from sfumato.learn.class_rules import BALANCE, learn_class_rules
@@ -30,6 +32,8 @@ _MOST_MISSING = 0.2
 _ID_TITLE = re.compile(
     r"(?i:(.*[\W_])?(id|idx|label)|index|row|no\.?|nr\.?|number|#|unnamed: \d+|)|.*[a-z]I[dD]"
 )
+# With any decimal mark, grouped or not. A date is none.
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([,.'\s]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 # Ids stay ids though a few rows are repeated or out of place.
 _NEARLY_ALL = 0.9
 
@@ -110,6 +114,7 @@ def learn_rules(
         )
     table = read_table(os.fspath(table)) if isinstance(table, str | os.PathLike) else table
     table = table if isinstance(table, Table) else Table(table)
+    table = Table({str(title): cells for title, cells in table.arrays.items()})  # A frame's may be numbers.
     given = FuzzySystem.load(start) if isinstance(start, str | os.PathLike) else start
     target, notes = table.title_for(target), list[str]()
     if given:
@@ -127,6 +132,8 @@ def learn_rules(
         notes.append(f"Left out {np.sum(~is_whole):,} of {len(table):,} rows, which have an empty cell.")
     values, targets = values[is_whole], targets[is_whole]
     _check_rows(targets, target, kind, notes)
+    if given and kind == "numbers":
+        _check_reach(targets, target, output)
 
     def fitted(rows: Any) -> FuzzySystem:
         if given:
@@ -202,8 +209,13 @@ def _numbers(table: Table, title: str) -> Array | None:
 def _holds_text(table: Table, title: str) -> str:
     """It shows a cell that is no number, which in a column of numbers is the slip to mend."""
     cells = [str(cell) for cell in table[title] if cell is not None]
-    words = (cell for cell in cells if not re.fullmatch(r"[-+\d.,eE]*\d", cell))
+    words = (cell for cell in cells if not _NUMBER.fullmatch(cell))
     return f"holds text, such as {next(words, cells[0])[:40]!r}"
+
+
+def _is_mostly_numbers(cells: Sequence[Any]) -> bool:
+    are_numbers = [bool(_NUMBER.fullmatch(str(cell))) for cell in cells if cell is not None]
+    return sum(are_numbers) > len(are_numbers) / 2
 
 
 def _named_input(table: Table, title: str, target: str) -> Array:
@@ -220,6 +232,11 @@ def _measurements(table: Table, others: Sequence[str], notes: list[str]) -> dict
         if title in others:
             continue
         numbers = _numbers(table, title)
+        if numbers is None and _is_mostly_numbers(table[title]) and not _ID_TITLE.fullmatch(title):
+            raise InputError(
+                f"the column {title!r} {_holds_text(table, title)}, but mostly looks like numbers; "
+                "make those cells plain numbers or empty, or leave it out with --ignore"
+            )
         if cause := _holds_text(table, title) if numbers is None else _flaw(title, numbers):
             left_out.append(f"{title!r}, which {cause}")
         elif numbers is not None:
@@ -278,6 +295,8 @@ def _targets(
                 f"the target {title!r} {_holds_text(table, title)}, and has {count:,} different values in "
                 f"{len(words):,} rows; it must be numbers, or at most {_MOST_CLASSES} classes of several rows"
             )
+        if kind is None:
+            _check_spellings(title, words)
         return "classes", words.astype(object), words != ""
     is_known = np.isfinite(cells)
     distinct = np.unique(cells[is_known]).astype(np.float64)
@@ -292,6 +311,18 @@ def _targets(
             f"the target {title!r} has {len(distinct):,} values, and at most {_MOST_CLASSES} can be classes"
         )
     return kind, np.array([str(cell).removesuffix(".0") for cell in cells.tolist()], object), is_known
+
+
+def _check_spellings(title: str, words: NDArray[np.str_]) -> None:
+    """Good and good may be a slip, but Aa and aa are two genotypes."""
+    firsts: dict[str, str] = {}
+    for word in np.unique(words).tolist():
+        first = firsts.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip(". "), word)
+        if first and first != word:
+            raise InputError(
+                f"the target {title!r} has both {first!r} and {word!r}; spell them alike, "
+                "or give --kind classes if they are two classes"
+            )
 
 
 def _kind_of_whole_numbers(title: str, distinct: Array) -> Kind:
@@ -317,6 +348,17 @@ def _check_rows(targets: NDArray[Any], title: str, kind: Kind, notes: list[str])
         raise InputError(f"the target {title!r} is {targets[0]} in every row, so there is nothing to learn")
     if kind == "classes" and (lone := [word for word, count in counts.items() if count == 1]):
         notes.append(f"Only one row is of the class {', '.join(map(repr, lone))}; check the spelling.")
+
+
+def _check_reach(targets: Array, title: str, output: Output) -> None:
+    """Ranges are not tuned, and an output of shapes never leaves its own."""
+    low, high = output.range
+    is_bound = output.clamp or any(isinstance(term.expression, Call) for term in output.terms)
+    if is_bound and np.mean((targets < low) | (targets > high)) > 0.5:
+        raise InputError(
+            f"{title!r} runs from {targets.min():g} to {targets.max():g}, mostly outside the range "
+            f"{low:g} to {high:g} of the output {output.name!r}; give both the same units"
+        )
 
 
 def _held_out(values: Array, targets: NDArray[Any], kind: Kind, share: float, seed: int) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sfumato
@@ -125,6 +126,23 @@ def test_many_copies_of_rows_do_not_flatter_the_scores(rng):
     assert max(learned.scores["r2"]) < 0.8
 
 
+def test_a_frame_with_numbered_columns_is_learned_from(rng):
+    frame = pd.DataFrame(rng.random((20, 1)) * [1, 2])
+    assert learn_rules(frame, "1").system.evaluate({"0": 0.5})["1"] == pytest.approx(1, abs=1e-3)
+
+
+def test_tuning_to_a_target_in_other_units_is_refused():
+    with pytest.raises(InputError, match="outside the range 0 to 100"):
+        learn_rules({"heat": np.linspace(0, 40, 20), "fan": np.linspace(0, 3000, 20)}, "fan", start=fan())
+
+
+def test_classes_that_are_spelt_nearly_alike_are_two_only_if_told():
+    table = {"a": np.linspace(0, 1, 12), "y": np.repeat(["Aa", "aa"], 6)}
+    with pytest.raises(InputError, match="both 'Aa' and 'aa'"):
+        learn_rules(table, "y")
+    assert list(learn_rules(table, "y", kind="classes").system.grade(a=[0, 1])["y"]) == ["Aa", "aa"]
+
+
 def test_numbered_classes_are_classes_unless_told(rng):
     table = {"a": (a := rng.random(40)), "grade": (a * 3).astype(int)}
     assert learn_rules(table, "grade", validation=0).system.grade(a=0.95)["grade"] == "2"
@@ -134,6 +152,8 @@ def test_numbered_classes_are_classes_unless_told(rng):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
+        ({"a": ["<0.5", *np.linspace(1, 2, 11)], "b": [0.5, 1] * 6, "y": range(12)}, "'<0.5', but mostly"),
+        ({"day": ["2020-01-02", "2.1.2020"] * 6, "y": range(12)}, "left out 'day', which holds text"),
         ({"a": [0.5, 0.7], "y": [1.5, 2]}, "at least 10 rows"),
         ({"id": range(12), "y": np.linspace(0, 1, 12)}, "no column to learn from; left out 'id'"),
         ({"a": np.linspace(0, 1, 12), "y": ["ok"] * 12}, "ok in every row"),
