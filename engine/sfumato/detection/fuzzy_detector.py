@@ -175,7 +175,6 @@ class FuzzyDetector(PixelRules, Detector):
         return of_rules(name, self.plan, self._blur, Scaling(self._fixed_highs, self._floors), self.exact)
 
     def to_onnx(self, graph: "OnnxGraph", rgb: str) -> str:
-        from sfumato.detection.onnx_grid import through_grid
         from sfumato.formulas.to_onnx import emit, neighbours
         from sfumato.runtime.graph import OnnxImage
 
@@ -198,16 +197,9 @@ class FuzzyDetector(PixelRules, Detector):
                 high = graph.op("Max", high, graph.op("Neg", low), real(self._floors[index]))
                 high = graph.op("Where", graph.op("Greater", high, real(0)), high, real(1))
             inputs["high", index], inputs["low", index] = high, graph.op("Div", low, high)
-        pair = self.plan.pair
         formula = self.plan.exact_formula([varying(index) for index in range(len(planes))])
-
-        def infer(*values: str) -> str:
-            like = graph.op("Add", *values) if pair else grey
-            return emit(graph, [formula], inputs | dict(enumerate(values)), like, real)[0]
-
-        return graph.cast(
-            through_grid(graph, pair, planes, real, infer) if pair else infer(*planes), np.float32
-        )
+        (edges,) = emit(graph, [formula], inputs | dict(enumerate(planes)), grey, real)
+        return graph.cast(edges, np.float32)
 
 
 @lru_cache(16)

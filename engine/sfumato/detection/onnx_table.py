@@ -46,6 +46,8 @@ class Centre(NamedTuple):
     feature: int
     base: float
     slope: float
+    held: bool = False
+    """Whether the term stays at its peak above the centre, so that only a shortfall counts."""
 
     @property
     def side(self) -> int:
@@ -60,8 +62,6 @@ class Distance(NamedTuple):
 
     centres: list[Centre]
     nearest: bool
-    strength: Formula
-    """The firing strength at the distance ``varying(0)``."""
 
     def between(self, shares: Sequence[Value], lows: Sequence[Value], high: float = 1.0) -> Value:
         """All are in units of which ``high`` make a feature's high."""
@@ -69,8 +69,10 @@ class Distance(NamedTuple):
         apart, tops = [], []
         for centre in self.centres:
             share, at = shares[centre.feature], centre.base * high + centre.slope * lows[centre.feature]
-            if centre[1:] == (1, 0):
+            if (centre.base, centre.slope) == (1, 0):
                 tops.append(share)
+            elif centre.held:
+                apart.append(np.maximum(at - share, 0))
             else:
                 apart.append(share - at if centre.side == 1 else abs(share - at))
         if tops:
@@ -136,17 +138,22 @@ def distance_table(response: Response) -> DistanceTable | None:
     """None if the rules are of another kind, or need too large a table for the stated accuracy."""
     if response.precision != np.float32 or any(f.signed or f.scale == "angle" for f in response.features):
         return None
-    separated = surfaces.separate(response.unclipped)
+    # Under type-2 terms, a distance decides two strengths: a lower and an upper one.
+    separated = surfaces.separate(response.unclipped, most=4)
     if separated is None:
         return None
     keys, rest = separated
-    distances = [distance for key in keys if (distance := _distance(response, key))]
+    distances: list[Distance] = []
+    strengths: dict[Hashable, Value] = {}
+    for place, key in enumerate(keys):
+        if (found := _distance(response, key)) is None:
+            return None
+        distance, strength = found
+        if distance not in distances:
+            distances.append(distance)
+        (strengths[place],) = substitute([strength], {0: varying(distances.index(distance))})
     if len(distances) != 2 or any(node.operation in ("uniform", "fold") for node in in_order([rest])):
         return None
-    strengths: dict[Hashable, Value] = {
-        axis: substitute([distance.strength], {0: varying(axis)})[0]
-        for axis, distance in enumerate(distances)
-    }
     program = RowProgram(substitute([rest], strengths), (0, 1), np.float32)
     reaches, levels = [distance.greatest for distance in distances], _FEWEST_LEVELS
     zeros = [0.0] * len(response.features)
@@ -192,12 +199,18 @@ def _enlarging(count: int, length: int) -> NDArray[np.float32]:
     return np.asarray(np.maximum(1 - np.abs(places[:, np.newaxis] - np.arange(count)), 0), np.float32)
 
 
-def _distance(response: Response, key: surfaces.Key) -> Distance | None:
-    """The key as a distance, if each of its terms is one shape that falls alike to both sides of a centre."""
-    centres, shapes = [], []
+def _distance(response: Response, key: surfaces.Key) -> tuple[Distance, Formula] | None:
+    """A distance, and the key at the distance ``varying(0)``.
+
+    None unless each term is one shape that falls alike to both sides of a centre, or a step up at a centre.
+    """
+    centres, shapes, steps = [], [], []
     for feature, part in key.parts.items():
         start, end = response.inputs[feature].range
         for term in _joined(as_formula(part), "maximum" if key.sign == 1 else "minimum"):
+            if key.sign == 1 and (at := _step_up(term)) is not None:
+                steps.append(_line(feature, (at - start) / (end - start)))
+                continue
             offsets = [node for node in in_order([term]) if _reads_input(node)]
             if len(offsets) != 1 or offsets[0].operation != "subtract":
                 return None
@@ -207,13 +220,33 @@ def _distance(response: Response, key: surfaces.Key) -> Distance | None:
                 return None
             centres.append(centre)
             shapes.append(_replaced(term, offsets[0], varying(0) * (end - start)))
+    if not shapes or not set(steps) <= set(centres):
+        return None
     shape, *others = merged(shapes)
     if any(other is not shape for other in others) or _uniforms(shape):
         return None
-    program, steps = RowProgram([shape], [0]), np.linspace(0, 2, 4097)
-    right, left = program([steps])[0], program([-steps])[0]
+    program, apart = RowProgram([shape], [0]), np.linspace(0, 2, 4097)
+    right, left = program([apart])[0], program([-apart])[0]
     falls = np.allclose(left, right, atol=_ROUNDING) and (np.diff(right) <= 0).all()
-    return Distance(centres, key.sign == 1, shape) if falls else None
+    if not falls or (steps and right[0] != 1):
+        return None
+    return Distance([c._replace(held=c in steps) for c in centres], key.sign == 1), shape
+
+
+def _step_up(term: Formula) -> Formula | None:
+    """Where the term goes from 0 to 1, if it is ``step(at, inf)``."""
+    if term.operation == "where":  # The direction of a step that moves with the low is still open.
+        test, term, _ = term.arguments
+        if test.operation != "less" or not _is_infinity(test.arguments[1]):
+            return None
+    if term.operation != "less_equal":
+        return None
+    at, position = term.arguments
+    return at if position.operation == "varying" else None
+
+
+def _is_infinity(node: Formula) -> bool:
+    return node.operation == "constant" and node.detail == np.inf
 
 
 def _joined(formula: Formula, operation: str) -> Iterator[Formula]:

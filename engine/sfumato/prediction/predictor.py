@@ -145,7 +145,7 @@ class Predictor:
             return map(self._rules.output, read)
         if self._has_channels or (self._is_map and self._tiling.halo is not None):
             return map(self._in_tiles, read)
-        return in_batches(partial(run_session, self._session), map(self._pixels, read))
+        return in_batches(partial(run_session, self._session), map(self.pixels, read))
 
     def answer(self, image: Any, progress: bool = False) -> Any:
         """The task's answer for one image: a row of a table or, at every pixel, another image."""
@@ -193,6 +193,10 @@ class Predictor:
         self._require(self._is_segmenter, "a segmenter")
         return ClassMap.stored(self.labels, self.provenance, self.path).mask_values
 
+    def pixels(self, image: Image) -> NDArray[Any]:
+        """The ``[H, W, C]`` that the ONNX file takes for an image from ``read_image``."""
+        return self.form.numbers(image) if self.form and self.form.ranges else to_rgb(image, self.levels)
+
     def step(self, task: Task) -> Component:
         """The step with which ``sfumato predict`` runs it; ``task`` is its own, with any parameters."""
         if self._rules and not self._is_segmenter:
@@ -211,9 +215,6 @@ class Predictor:
         if not holds:
             raise UsageError(f"{self.path} is for the task {self.task!r}, and is not {kind}; call predict")
 
-    def _pixels(self, image: Image) -> NDArray[Any]:
-        return self.form.numbers(image) if self.form and self.form.ranges else to_rgb(image, self.levels)
-
     @cached_property
     def _tiling(self) -> Tiling:
         return Tiling.of(self.provenance, self.path)
@@ -228,7 +229,7 @@ class Predictor:
         side = (
             side_for(self._tiling, len(self.labels), shrink, self._windowed) if self._has_channels else SIDE
         )
-        run, pixels = partial(run_session, self._session), self._pixels(image)
+        run, pixels = partial(run_session, self._session), self.pixels(image)
         tiles = run_tiles(run, pixels, self._tiling, side, self._windowed)
         whole = None
         with progress_bar(progress and pixels.size > _LARGE, "tiles", len(image), "row") as report:

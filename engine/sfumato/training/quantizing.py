@@ -191,7 +191,7 @@ class DenseQuantizer(Quantizer):
         source = OnnxGraph.of(self.model)
         before = predictor_of(source, self.description, self.task.engine)
         parts = map(self._middle_of, self._calibration_rows(_CALIBRATION_PARTS))
-        calibration = (before._pixels(part)[np.newaxis] for part in parts)
+        calibration = (before.pixels(part)[np.newaxis] for part in parts)
         graph = OnnxGraph.of(reduced(self.model, precision, calibration, whole=True))
         after = predictor_of(graph, self.description, self.task.engine)
         _check_finite(next(after.outputs([self._middle_of(rows[0])])), precision)
