@@ -16,6 +16,14 @@ options = runtime.SessionOptions()
 options.intra_op_num_threads = 1
 photograph = PIL.Image.open(min(data_folder().glob("bsds*/**/*.jpg"))).convert("RGB")
 SIZES = {"150x150": (150, 150), "481x321": (481, 321), "1080p": (1920, 1080)}
+CRISP = {
+    "fuzzy-graded": "prewitt",
+    "fuzzy-sobel": "sobel",
+    "fuzzy-sobel-monotone": "sobel",
+    "fuzzy-sobel-type2": "sobel",
+    "fuzzy-prewitt": "prewitt",
+    "fuzzy-mg": "mg",
+}
 
 
 def least_nanoseconds(sessions, size):
@@ -32,7 +40,7 @@ def least_nanoseconds(sessions, size):
 
 rows = []
 with tempfile.TemporaryDirectory() as folder:
-    for fuzzy, crisp in {"fuzzy-sobel": "sobel", "fuzzy-prewitt": "prewitt", "fuzzy-mg": "mg"}.items():
+    for fuzzy, crisp in CRISP.items():
         paths = [sfumato.export_detector(name, Path(folder, f"{name}.onnx")) for name in (fuzzy, crisp)]
         start = time.process_time()
         sessions = [runtime.InferenceSession(path, options) for path in paths]

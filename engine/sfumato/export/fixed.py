@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sfumato.errors import InputError, PluginError, UsageError
 from sfumato.export.tflite import Feed, to_tflite
 from sfumato.extras import require
+from sfumato.fuzzy.system import FuzzySystem, output_scale, rows_at
 from sfumato.ownership import check_destination, recording
 from sfumato.runtime.format import Description
 from sfumato.runtime.graph import OnnxGraph
@@ -31,7 +32,7 @@ _MAX_PIXELS = 8192 * 8192
 _BRANCHING = ("If", "Loop", "Scan")
 # A sum in another order can round to the next of 256 levels, and later layers carry that on.
 _INT8_TOLERANCE = 0.05
-_BLOCK, _ROWS = 12, 200
+_BLOCK, _ROWS = 12, 4096
 
 
 class _Additions(OnnxGraph):
@@ -70,6 +71,8 @@ def export_fixed(
     single = [{name: _single(array) for name, array in feed.items()} for feed in feeds]
     rounds = any(node.op_type == "QuantizeLinear" for node in fixed.graph.node)
     compare = partial(_compare, answers, _INT8_TOLERANCE if rounds else TOLERANCE)
+    if _takes_rows(shapes):
+        compare = partial(_compare_rows, answers, _system(description))
     compare("at a fixed size", [session.run(None, feed) for feed in single])
     if is_tflite(path):
         content = to_tflite(fixed, single, partial(compare, "on LiteRT"))
@@ -231,15 +234,21 @@ def _as_products(graph: OnnxGraph, planes: str, old: list[int], new: list[int], 
     return graph.cast(result, np.uint8) if eight_bit else result
 
 
+def _takes_rows(shapes: dict[str, list[int]]) -> bool:
+    return all(len(shape) == 1 for shape in shapes.values())
+
+
+def _system(description: Description) -> FuzzySystem:
+    return FuzzySystem.load(description.provenance["rules"])
+
+
 def _probes(session: Any, shapes: dict[str, list[int]], description: Description) -> Iterator[Feed]:
-    """For images, smooth colours and the same with noise. For rules on numbers, rows of many magnitudes."""
+    """For images, smooth colours and the same with noise. For rules on numbers, rows across the ranges."""
     rng, form = np.random.default_rng(0), InputForm.of(description.provenance, "the model")
     kinds = {tensor.name: tensor.type for tensor in session.get_inputs()}
-    if len(first := next(iter(shapes.values()))) == 1:
-        from sfumato.fuzzy.system import FuzzySystem, rows_at
-
-        system = FuzzySystem.load(description.provenance["rules"])
-        for shares in rng.uniform(0, 1, (1 + _ROWS // first[0], len(shapes), first[0])):
+    if _takes_rows(shapes):
+        system, (count,) = _system(description), next(iter(shapes.values()))
+        for shares in rng.uniform(0, 1, (1 + _ROWS // count, len(shapes), count)):
             rows = rows_at(system, shares)
             yield {
                 name: rows[name] if kinds[name] == "tensor(double)" else _single(rows[name]) for name in rows
@@ -261,12 +270,23 @@ def _probes(session: Any, shapes: dict[str, list[int]], description: Description
         yield feed
 
 
+def _compare_rows(
+    expected: list[list[NDArray[Any]]], system: FuzzySystem, where: str, found: list[list[NDArray[Any]]]
+) -> None:
+    for output, new, old in zip(system.outputs, np.hstack(found), np.hstack(expected), strict=True):
+        if not np.allclose(new, old, rtol=0, atol=TOLERANCE * output_scale(output, old), equal_nan=True):
+            raise UsageError(
+                f"{where}, which is in float32, the output {output.name!r} is off by more than "
+                f"{TOLERANCE:g} of its range; export it as .c, or as .onnx without --size"
+            )
+
+
 def _compare(
     expected: list[list[NDArray[Any]]], tolerance: float, where: str, found: list[list[NDArray[Any]]]
 ) -> None:
     for ours, theirs in zip(zip(*found, strict=True), zip(*expected, strict=True), strict=True):
         new, old = np.array(ours, np.float64), np.array(theirs, np.float64)
-        # An image is rounded to whole levels, and a system's output is in its own units.
+        # An image is rounded to whole levels, and other outputs can be in their own units.
         scale = max(1, np.abs(old[np.isfinite(old)]).max(initial=0))
         allowed = 1 if theirs[0].dtype == np.uint8 and old.ndim == 5 else tolerance * scale
         if new.shape != old.shape:

@@ -72,6 +72,20 @@ def test_rules_on_numbers_get_rows_of_float32(cli, tmp_path):
     assert tip == pytest.approx([12.5], abs=1e-3)  # by symmetry
 
 
+@pytest.mark.parametrize("top", [1, 1e-4])
+def test_rules_that_float32_cannot_follow_are_refused_by_output(cli, tmp_path, top):
+    # The sigmoid is inverted at a strength that float32 rounds to 1, though only within 0.01 of the centre.
+    (rules := tmp_path / "rules.yaml").write_text(
+        "inputs: {x: {range: [-10, 10], terms: {near: 'bell(0, 0.1, 3)'}}}\n"
+        f"outputs: {{y: {{range: [0, {top:f}], defuzzifier: weighted_average,\n"
+        f"  terms: {{up: 'sigmoid({top / 2:f}, {30 / top:f})'}}}}}}\n"
+        "rules: [if x is near then y is up]\n"
+    )
+    result = cli("export", rules, "-o", tmp_path / "f.onnx", "--size", "1x1")
+    assert (result.exit_code, (tmp_path / "f.onnx").exists()) == (2, False)
+    assert "the output 'y' is off by more than 0.001 of its range" in result.stderr
+
+
 def test_a_mirror_by_slicing_becomes_a_gather(tmp_path, rng):
     graph, rgb = image_graph()
     mirrored = graph.op(
