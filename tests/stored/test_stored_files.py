@@ -29,6 +29,14 @@ def test_a_classifier_gives_its_old_probabilities():
     assert probabilities[0] == pytest.approx(ANSWERS["classifier.onnx"], abs=1e-4)
 
 
+@pytest.mark.parametrize(("name", "size"), [("fixed-size.onnx", (16, 12)), ("int8-weights.onnx", None)])
+def test_a_file_that_was_exported_again_gives_its_old_probabilities(name, size):
+    folder = STORED.with_name("exported")
+    predictor, answers = sfumato.Predictor(folder / name), json.loads((folder / "answers.json").read_text())
+    assert (predictor.size, predictor.labels) == (size, ["dark", "light"])
+    assert predictor.predict([PROBE]).probabilities[0] == pytest.approx(answers[name], abs=1e-4)
+
+
 def load_layers(path):
     import sfumato.layers
 
