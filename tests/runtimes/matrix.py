@@ -43,7 +43,9 @@ for path in sys.argv[1:]:
 
 def untrained_files(folder, quick):
     names = (
-        ["fuzzy-sobel"] if quick else ["sobel", "fuzzy-sobel", "fuzzy-mg", "fuzzy-sobel-monotone", "edge-net"]
+        ["fuzzy-sobel"]
+        if quick
+        else ["sobel", "fuzzy-graded", "fuzzy-sobel", "fuzzy-mg", "fuzzy-sobel-type2", "edge-net"]
     )
     files = {name: sfumato.export_detector(name, folder / f"{name}.onnx") for name in names}
     if not quick:

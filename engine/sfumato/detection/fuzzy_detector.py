@@ -198,7 +198,7 @@ class FuzzyDetector(PixelRules, Detector):
                 high = graph.op("Where", graph.op("Greater", high, real(0)), high, real(1))
             inputs["high", index], inputs["low", index] = high, graph.op("Div", low, high)
         formula = self.plan.exact_formula([varying(index) for index in range(len(planes))])
-        (edges,) = emit(graph, [formula], inputs | dict(enumerate(planes)), grey, real)
+        (edges,) = emit(graph, [formula], inputs | dict(enumerate(planes)), grey, real, whole=True)
         return graph.cast(edges, np.float32)
 
 

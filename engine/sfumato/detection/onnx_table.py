@@ -2,7 +2,8 @@
 
 Terms that follow an image's least gradient rule out a table over the gradients. But where rules join terms of
 one symmetric shape, the greatest degree is that of the nearest centre, and the least that of the farthest. So
-a response to two firing strengths is a function of two distances, wherever the centres lie.
+a response to two firing strengths is a function of two distances, wherever the centres lie. Where terms
+only rise or only fall, one distance does: the greatest feature's, from 0.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -33,6 +34,7 @@ from sfumato.runtime.graph import OnnxGraph
 _SURVEY_LEVELS = 256
 _MAX_CELLS = 6_000_000
 _FEWEST_LEVELS = 1024
+_LEVELS_OF_ONE = 4096
 _ENLARGEMENT = 12
 _BAND = 32
 _TOLERANCE = 9.5e-4
@@ -90,7 +92,7 @@ class Distance(NamedTuple):
 
 
 class DistanceTable(NamedTuple):
-    """Megabytes, so a file has a coarse one, which a runtime enlarges and clips once, as it loads."""
+    """Over two distances it takes megabytes, so a file has a coarse one, which is enlarged as it loads."""
 
     distances: list[Distance]
     features: int
@@ -108,6 +110,7 @@ class DistanceTable(NamedTuple):
         """The edge map from float32 features ``[N, H, W]``. Without ``highs``, each image has its own."""
         top, real = np.float32(self.levels), np.float32
         inputs: dict[Hashable, str] = {}
+        has_lows = not highs and any(c.slope for distance in self.distances for c in distance.centres)
         for index, feature in enumerate(features):
             if highs:
                 inputs[index] = graph.op("Min", graph.op("Mul", feature, real(top / highs[index])), top)
@@ -115,20 +118,25 @@ class DistanceTable(NamedTuple):
             high = graph.op("Max", graph.op("ReduceMax", feature, [1, 2]), real(floors[index] or _ROUNDING))
             scale = graph.op("Div", top, high)
             inputs[index] = graph.op("Mul", feature, scale)
-            inputs["low", index] = graph.op("Mul", graph.op("ReduceMin", feature, [1, 2]), scale)
+            if has_lows:
+                inputs["low", index] = graph.op("Mul", graph.op("ReduceMin", feature, [1, 2]), scale)
         shares = [varying(index) for index in range(self.features)]
-        lows = [0.0 if highs else uniform(("low", index)) for index in range(self.features)]
+        lows = [uniform(("low", index)) if has_lows else 0.0 for index in range(self.features)]
         formulas = [distance.between(shares, lows, self.levels) for distance in self.distances]
-        row, column = (
+        cells, *columns = (
             graph.cast(tensor, np.int32)
             for tensor in emit(graph, formulas, inputs, features[0], real, whole=True)
         )
-        cells = graph.op("Add", graph.op("Mul", row, np.int32(self.coarse.shape[1] * _ENLARGEMENT)), column)
+        if columns:
+            width = np.int32(self.coarse.shape[1] * _ENLARGEMENT)
+            cells = graph.op("Add", graph.op("Mul", cells, width), *columns)
         # ONNX Runtime's GatherElements is several times as fast as its Gather, but wants flat indices.
         edges = graph.op("GatherElements", self._table(graph), graph.op("Reshape", cells, [-1]))
         return graph.op("Reshape", edges, graph.op("Shape", cells))
 
     def _table(self, graph: OnnxGraph) -> str:
+        if len(self.distances) == 1:
+            return graph.constant(self.coarse)
         scales = np.array([1, 1, _ENLARGEMENT, _ENLARGEMENT], np.float32)
         fine = graph.op("Resize", self.coarse[np.newaxis, np.newaxis], "", scales, mode="linear")
         return graph.op("Reshape", graph.op("Clip", fine, np.float32(0), np.float32(1)), [-1])
@@ -138,6 +146,8 @@ def distance_table(response: Response) -> DistanceTable | None:
     """None if the rules are of another kind, or need too large a table for the stated accuracy."""
     if response.precision != np.float32 or any(f.signed or f.scale == "angle" for f in response.features):
         return None
+    if surfaces.follows_greatest_share(response):
+        return _over_greatest_share(response)
     # Under type-2 terms, a distance decides two strengths: a lower and an upper one.
     separated = surfaces.separate(response.unclipped, most=4)
     if separated is None:
@@ -168,6 +178,15 @@ def distance_table(response: Response) -> DistanceTable | None:
             break
         levels = int(levels * error / _TOLERANCE * 1.02)
     return None
+
+
+def _over_greatest_share(response: Response) -> DistanceTable | None:
+    count, shares = len(response.features), np.linspace(0, 1, _LEVELS_OF_ONE + 1)
+    table = RowProgram([response.of_shares], range(count), np.float32)([shares] * count)[0]
+    if np.abs(np.diff(table)).max() > _TOLERANCE:
+        return None
+    distance = Distance([Centre(feature, 0, 0) for feature in range(count)], nearest=False)
+    return DistanceTable([distance], count, _LEVELS_OF_ONE, table)
 
 
 def _tabulated(

@@ -259,6 +259,15 @@ def strength_tables(response: Response, dtype: np.dtype[Any]) -> StrengthTables 
     return fine_enough(build, dtype)
 
 
+def follows_greatest_share(response: Response) -> bool:
+    """Whether only the greatest share counts, as under a maximum of rising terms or a minimum of falling."""
+    separated = None if response.uses_lows else separate(response.of_shares, most=4)
+    if separated is None:
+        return False
+    curves = (_curves(key, len(response.features)) for key in separated[0])
+    return all((parts == parts[0]).all() and (np.diff(parts[0]) >= 0).all() for parts in curves)
+
+
 def _coarse_bytes(strengths: Table, direct_levels: int) -> bytes:
     centres = np.arange(_MOST_DIRECT) * _COARSENESS
     # The levels that round to a centre, and one more for their own rounding and a negligible low.

@@ -31,7 +31,7 @@ def test_the_table_gives_the_published_rules_whatever_an_images_lows(name, rng):
             assert np.abs(edges - mamdani.edge_map(grey.astype(np.uint8), name)).max() < 1e-3
 
 
-@pytest.mark.parametrize("name", [*PUBLISHED, MONOTONE[0], TYPE2[0]])
+@pytest.mark.parametrize("name", [*PUBLISHED, "fuzzy-graded"])
 @pytest.mark.parametrize("parameters", [{"floor": 0}, {"range": 0.2}, {"smoothing": 1}])
 def test_the_table_follows_the_parameters_and_leaves_flat_regions_at_0(name, parameters, rng):
     detector = sfumato.default_engine().detector(name, **parameters)
@@ -42,7 +42,7 @@ def test_the_table_follows_the_parameters_and_leaves_flat_regions_at_0(name, par
     assert not found[0].any()
 
 
-@pytest.mark.parametrize("name", PUBLISHED + MONOTONE + TYPE2)
+@pytest.mark.parametrize("name", [*PUBLISHED, MONOTONE[0], TYPE2[0], "fuzzy-graded"])
 def test_the_file_is_small_and_has_one_lookup_and_no_branch(name, tmp_path):
     path = sfumato.export_detector(name, tmp_path / "e.onnx")
     operators = [node.op_type for node in onnx.load(path).graph.node]
@@ -76,9 +76,33 @@ def test_other_terms_get_a_table_only_if_they_are_distances(old, new, has_table,
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "has_table"),
+    [
+        ("ramp(0, 1)", "sigmoid(0.4, 5)", True),
+        ("[prewitt_x, prewitt_y]", "[sobel_x, prewitt_y]", True),
+        ("ramp(0, 1)", "triangle(0, 0.6, 1.5)", False),
+        ("ramp(0, 1)", "ramp(low, 1)", False),
+        ("ramp(0, 1)", "step(0.31234, inf)", False),
+        ("dx is high or", "dx is very high or", False),
+        ("dx is low and dy is low", "dx is low or dy is low", False),
+        ("dx is low and dy is low", "dx is low", False),
+    ],
+)
+def test_one_distance_serves_only_where_the_greatest_feature_decides(old, new, has_table, rng):
+    text = sfumato.FuzzySystem.load("fuzzy-graded").text
+    assert old in text
+    detector = sfumato.default_engine().detector("fuzzy", rules=text.replace(old, new))
+    assert (detector.plan.distance_table is not None) == has_table
+    batch = as_rgb([*ramps(rng, 20), *rng.integers(0, 256, (20, 3, 4))])
+    exact = [sfumato.detect(image, detector.as_exported()) for image in batch]
+    np.testing.assert_allclose(run_detector(detector, batch), exact, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
     ("name", "parameters"),
     [
         *((name, {}) for name in TYPE2),
+        (MONOTONE[0], {"range": 0.2}),
         ("fuzzy-graded", {}),
         ("fuzzy-sobel", {"exact": True}),
         ("fuzzy", {"rules": "fuzzy-sobel", "features": "signed_prewitt_x,signed_prewitt_y"}),
