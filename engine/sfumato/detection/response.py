@@ -1,6 +1,6 @@
 """A rule base as a function from pixel features to a map in 0..1."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from sfumato.formulas.program import RowProgram
 from sfumato.fuzzy.binding import Bound
 from sfumato.fuzzy.inference import Inference, strongest
 from sfumato.fuzzy.parts import Output
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import FuzzySystem, output_formula
 
 MAX_CLASS = 255
 
@@ -103,7 +103,10 @@ class Response:
 
     @cached_property
     def _fixed_output(self) -> Value:
-        return self._output(lows=False)
+        if self.classes:
+            return self._output(lows=False)
+        places: dict[Hashable, Value] = {v.name: varying(i) for i, v in enumerate(self.inputs)}
+        return substitute([output_formula(self.system, self.output)], places)[0]
 
     def _strength(self, output: Value) -> Formula:
         return as_formula(as_edge_strength((output - self.flat) * (1 / (self.peak - self.flat))))

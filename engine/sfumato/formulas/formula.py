@@ -237,7 +237,9 @@ def in_order(outputs: Sequence[Formula]) -> list[Formula]:
         elif id(node) not in seen:
             seen.add(id(node))
             stack.append((node, True))
-            stack.extend((argument, False) for argument in reversed(node.arguments))
+            for argument in node.arguments[::-1]:
+                if id(argument) not in seen:
+                    stack.append((argument, False))
     return order
 
 

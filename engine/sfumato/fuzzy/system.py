@@ -63,7 +63,7 @@ class FuzzySystem:
     def __post_init__(self) -> None:
         with np.errstate(all="ignore"):
             _check_parts(self)
-            self.formulas  # noqa: B018  Tracing finds the remaining faults.
+            self._traced  # noqa: B018  Tracing finds the remaining faults.
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], engine: HasLibrary | None = None) -> "FuzzySystem":
@@ -119,8 +119,12 @@ class FuzzySystem:
     @cached_property
     def formulas(self) -> dict[str, Value]:
         """Each output as a formula of the given inputs, with no last value to hold."""
+        return {name: result for name, (_, result) in self._traced.items()}
+
+    @cached_property
+    def _traced(self) -> dict[str, tuple[Value, Value]]:
         inference = Inference(self)
-        return {output.name: inference.result(output.name) for output in self.outputs}
+        return {o.name: (inference.output(o.name), inference.result(o.name)) for o in self.outputs}
 
     @cached_property
     def _program(self) -> RowProgram | HoldingProgram:
@@ -354,6 +358,11 @@ def _check_term(term: Term, variable: Variable, scope: Scope) -> None:
         and np.isnan(degree.upper)
     ):
         raise DefinitionError("its value is not a number")
+
+
+def output_formula(system: FuzzySystem, name: str) -> Value:
+    """``Inference(system).output(name)``, without tracing the rules again. It takes no care of NaN inputs."""
+    return system._traced[name][0]
 
 
 def extent(system: FuzzySystem, variable: Variable) -> tuple[float, float]:
