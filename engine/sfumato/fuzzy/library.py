@@ -69,7 +69,9 @@ class Library:
         return bool((binding and binding.gives) or parameters.keys() & {"gives", "inputs"})
 
     def names_a_file(self, name: str) -> bool:
-        return name not in self.registry and (Path(name).suffix != "" or Path(name).name != name)
+        if "\n" in name or name in self.registry:
+            return False
+        return Path(name).suffix != "" or Path(name).name != name
 
 
 @cache
