@@ -1,8 +1,11 @@
 """``sfumato design``."""
 
+from typing import Any
+
 import click
 
 from sfumato.cli.options import json_option, print_json
+from sfumato.cli.reading import channel_option, max_pixels_option, value_range_option
 
 
 @click.command(short_help="Edit rules in the browser, and see the result change.")
@@ -11,8 +14,13 @@ from sfumato.cli.options import json_option, print_json
     "--port", type=click.IntRange(0, 65535), help="0 takes any free one.  [default: one for each rule file]"
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
+@channel_option
+@value_range_option
+@max_pixels_option
 @json_option
-def design(arguments: tuple[str, ...], port: int | None, no_browser: bool, as_json: bool) -> None:
+def design(
+    arguments: tuple[str, ...], port: int | None, no_browser: bool, as_json: bool, **reading: Any
+) -> None:
     """Open a page on which terms are dragged, rules are typed, and every change shows at once.
 
     RULES is a rule file, a .yaml file that is yet to be saved, or the name of an installed rule base. Without
@@ -28,10 +36,11 @@ def design(arguments: tuple[str, ...], port: int | None, no_browser: bool, as_js
     from sfumato.extras import require
 
     require("tornado", "designer", "The designer")
+    from sfumato.datasets.dataset import LoadOptions
     from sfumato.designer.server import Server
     from sfumato.designer.session import Session
 
-    server = Server(Session(arguments, default_engine()), port)
+    server = Server(Session(arguments, default_engine(), LoadOptions(**reading)), port)
     if as_json:
         print_json({"address": server.address})
     else:

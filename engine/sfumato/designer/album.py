@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any, NamedTuple
@@ -13,7 +13,7 @@ import PIL.Image
 import PIL.ImageDraw
 
 from sfumato.datasets.class_map import VOID, NamedClasses
-from sfumato.datasets.dataset import Dataset, Pair
+from sfumato.datasets.dataset import Dataset, LoadOptions, Pair
 from sfumato.datasets.layouts import has_images_beside_truth
 from sfumato.datasets.pairing import boundaries_of, scan_pairs
 from sfumato.designer.pictures import Picture
@@ -79,13 +79,13 @@ class Album:
         self._picture = lru_cache(2)(lambda place: Picture(self.entries[place].read()))
 
     @classmethod
-    def of(cls, inputs: Sequence[str]) -> "Album":
+    def of(cls, inputs: Sequence[str], options: LoadOptions) -> "Album":
         entries = []
         for name in inputs:
             if Path(name).is_dir() and has_images_beside_truth(Path(name)):
-                dataset = scan_pairs(name).checked()
+                dataset = replace(scan_pairs(name).checked(), options=options)
                 truth = Truth(dataset)
-                entries += [Entry(pair.name, pair.image.read, (truth, pair)) for pair in dataset]
+                entries += [Entry(p.name, partial(dataset.image, p), (truth, p)) for p in dataset]
                 continue
             found = find_images(name)
             if not found.images:
@@ -93,7 +93,8 @@ class Album:
                 raise InputError(f"{name}: {cause}")
             for file in found.images:
                 title = str(file.relative) if file.page is None else f"{file.relative}, page {file.page}"
-                entries.append(Entry(title, file.read))
+                read = partial(file.read_channels, options.channel, options.value_range, options.max_pixels)
+                entries.append(Entry(title, read))
             entries += [
                 Entry(Path(path).name, _failing(f"{path}: {cause}")) for path, cause in found.failures
             ]

@@ -113,7 +113,7 @@ class SetRange(OfVariable):
 
     def change(self, document: Document, load: Load) -> None:
         path = (*self.path(document), _RANGE)
-        ends = self.ends[0].strip() or "-inf", self.ends[1].strip() or "inf"
+        ends = _as_number(self.ends[0]) or "-inf", _as_number(self.ends[1]) or "inf"
         if ends == ("-inf", "inf"):
             document.remove(path)
         elif len(document.get(path) or ()) == 2:
@@ -278,7 +278,7 @@ class SetRule(Edit):
         if self.text is not None or self.weight is not None:
             (bare, weight), typed = split_weight(text), split_weight(" ".join((self.text or "").splitlines()))
             bare = bare if self.text is None else typed[0].strip()
-            weight = (typed[1] or weight) if self.weight is None else self.weight.strip()
+            weight = (typed[1] or weight) if self.weight is None else _as_number(self.weight)
             text = f"{bare} with {weight}" if bare and weight not in ("", "1") else bare
         on = old.on if self.on is None else self.on
         if not on and text and not sentences([OFF + text]):
@@ -351,6 +351,11 @@ def _expression_paths(document: Document) -> Iterator[Path]:
         for name in mapping_at(data, (kind,)):
             places: list[Path] = [(kind, name, TERMS, term) for term in mapping_at(data, (kind, name, TERMS))]
             yield from (p for p in (*places, (kind, name, _VALUE)) if isinstance(document.get(p), str))
+
+
+def _as_number(typed: str) -> str:
+    """With a point for a decimal comma. One before three digits might mark thousands, and is left to fail."""
+    return re.sub(r"^(-?0|-?\d+(?!,\d{3}$)),(\d+)$", r"\1.\2", typed.strip())
 
 
 def _is_valid(document: Document, load: Load) -> bool:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from sfumato.datasets.dataset import LoadOptions
 from sfumato.designer import gallery, inspection, rows
 from sfumato.designer.album import Album, Stroke
 from sfumato.designer.downloads import Format, download
@@ -69,7 +70,7 @@ class Question(msgspec.Struct):
 class Session:
     """``arguments`` are the command's: perhaps the rules, and then images or one table."""
 
-    def __init__(self, arguments: Sequence[str], engine: Engine) -> None:
+    def __init__(self, arguments: Sequence[str], engine: Engine, options: LoadOptions | None = None) -> None:
         self._engine, inputs = engine, list(arguments)
         self._file = RuleFile(inputs.pop(0), engine.library) if inputs and _names_rules(inputs[0]) else None
         if self._file:
@@ -80,7 +81,7 @@ class Session:
         self._table = tables[0] if tables else None
         if self._table:
             self._table.open("rb").close()
-        self._album = Album.of([] if tables else inputs)
+        self._album = Album.of([] if tables else inputs, options or LoadOptions())
         self.identity = hashlib.sha256(ascii(self._file and self._file.identity).encode()).hexdigest()[:16]
         self._step = lru_cache(8)(self._new_step)
         # Those of the last edit, since a drag changes one variable.

@@ -54,6 +54,13 @@ def move(variable, term, values, dragged=False):
     return e.MoveTerm(variable=variable, term=term, values=values, dragged=dragged)
 
 
+@pytest.mark.parametrize(("typed", "written"), [("0,25", "0.25"), ("0,125", "0.125"), ("1,000", "1,000")])
+def test_a_decimal_comma_is_taken_unless_it_could_mark_thousands(typed, written):
+    assert f'with {written}"' in applied(TEXT, e.SetRule(block=0, place=1, weight=typed))
+    ranged = read_yaml(applied(TEXT, e.SetRange(variable="fan", ends=("0", typed))))
+    assert ranged["outputs"]["fan"]["range"] == ["0", written]
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("edit", "start", "old", "new"),

@@ -195,6 +195,37 @@ def test_no_work_is_lost_to_an_editor_a_reload_or_a_stopped_server(page, rules):
         expect(page.get_by_label("Weight of rule 1")).to_have_value("0.1")
 
 
+def test_a_file_that_was_deleted_while_the_page_was_closed_can_be_saved_again(page, rules):
+    with serving(rules) as server:
+        visit(page, server)
+        page.goto("about:blank")
+        rules.unlink()
+        visit(page, server)
+        expect(page.locator(".notices")).to_contain_text("no longer on disk")
+        save(page)
+    assert rules.read_text() == "# Mine.\n" + TIPPER
+
+
+def test_an_empty_file_starts_from_an_example(page, rules):
+    rules.write_text("\n")
+    with serving(rules) as server:
+        visit(page, server)
+        page.get_by_text("Tune a controller").click()
+        expect(page.get_by_label("Rule 1", exact=True)).to_be_visible()
+        save(page)
+    assert len(sfumato.FuzzySystem.load(rules).inputs) == 2
+
+
+def test_long_names_and_rules_are_shown_whole(page, rules):
+    rule = "if " + " and ".join(["service is good"] * 9) + " then tip is usual"
+    rules.write_text(f"{TIPPER}  - {rule}\n".replace("food", "mean_9x9_of_channel_gfp"))
+    with serving(rules) as server:
+        visit(page, server)
+        for label in ("Rule 5", "Name of mean_9x9_of_channel_gfp"):
+            fits = "(e) => e.scrollWidth <= e.clientWidth + 1 && e.scrollHeight <= e.clientHeight + 1"
+            assert page.get_by_label(label, exact=True).evaluate(fits)
+
+
 def test_a_new_file_is_learned_from_strokes(page, tmp_path):
     image = np.repeat([[40, 210]], 32, axis=1).repeat(64, axis=0).astype(np.uint8)
     sfumato.write_image(tmp_path / "two.png", image)

@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import skimage.data
+import tifffile
 
 import sfumato
 from designing import serving
+from sfumato.datasets.dataset import LoadOptions
 from sfumato.designer.editing import AddVariable, SetRule
 from sfumato.designer.session import Question, Session
 
@@ -59,6 +61,18 @@ def test_a_window_and_a_preview_have_the_whole_images_values(photo, rules, monke
     assert np.abs(zoomed - whole[17:, 31:70]).max() <= 1
     monkeypatch.setattr("sfumato.formulas.planes._BAND_PIXELS", 160 * 10)
     assert np.abs(pixels(designer.result(Question(text, draft=2500))) - whole[::3, ::3]).max() <= 1
+
+
+@pytest.mark.parametrize("named", ["set", "set/images"])
+def test_a_chosen_channel_and_value_range_are_those_of_read_image(tmp_path, named):
+    planes = np.random.default_rng(0).integers(0, 900, (5, 20, 30), np.uint16)
+    sfumato.write_image(tmp_path / "set/groundtruth/a.png", np.eye(20, 30, dtype=np.uint8) * 255)
+    (tmp_path / "set/images").mkdir()
+    tifffile.imwrite(path := tmp_path / "set/images/a.tif", planes, imagej=True, metadata={"axes": "CYX"})
+    reading = {"channel": 3, "value_range": (0, 3000)}
+    designer = Session([str(tmp_path / named)], sfumato.default_engine(), LoadOptions(**reading))
+    found = pixels(designer.result(Question(sfumato.FuzzySystem.load("fuzzy-graded").text)))
+    assert np.abs(found - sfumato.detect(sfumato.read_image(path, **reading), dtype="uint8")).max() <= 1
 
 
 def test_a_pixel_is_explained_as_the_detector_explains_it(photo):

@@ -25,7 +25,8 @@ export async function ask(name, question = {}) {
 /** @param {unknown} error */
 export function messageOf(error) {
   const message = error instanceof Error ? error.message : String(error);
-  return message.charAt(0).toUpperCase() + message.slice(1);
+  // The name of a file keeps its case.
+  return message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }
 
 let underWay = 0;

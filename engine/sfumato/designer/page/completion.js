@@ -1,6 +1,5 @@
 /** @file A field for a rule, which offers the words that can come next. */
 
-import { field } from "./controls.js";
 import { h } from "./dom.js";
 import { words } from "./settings.js";
 import { state, update } from "./state.js";
@@ -9,7 +8,7 @@ const KEYWORDS = ["if", "is", "then", "and", "or", "with"];
 const TOKEN = /"(?:[^"]|"")*"?|[^\s(),"]+|[(),]/g;
 const MOST_OFFERED = 8;
 
-/** @type {{input: HTMLInputElement, start: number, options: string[], chosen: number} | null} */
+/** @type {{input: HTMLTextAreaElement, start: number, options: string[], chosen: number} | null} */
 let offer = null;
 
 /** @param {string} name */
@@ -39,7 +38,7 @@ function following(tokens) {
   return [...terms, ...words("hedges")];
 }
 
-/** @param {HTMLInputElement} input */
+/** @param {HTMLTextAreaElement} input */
 function suggest(input) {
   const before = input.value.slice(0, input.selectionStart ?? 0);
   const tokens = [...before.matchAll(TOKEN)].map((match) => match[0]);
@@ -74,7 +73,7 @@ function close() {
 /** @param {string} label @param {string} text @param {(text: string) => void} commit @param {import("./dom.js").Properties} more */
 export function sentenceField(label, text, commit, more = {}) {
   // A completed word raises no change event, so leaving and Enter are watched instead.
-  /** @param {HTMLInputElement} input */
+  /** @param {HTMLTextAreaElement} input */
   const finish = (input) => {
     const typed = input.value.trim();
     close();
@@ -83,7 +82,7 @@ export function sentenceField(label, text, commit, more = {}) {
     else input.value = "";
     commit(typed);
   };
-  /** @param {KeyboardEvent & {target: HTMLInputElement}} event */
+  /** @param {KeyboardEvent & {target: HTMLTextAreaElement}} event */
   const onkeydown = (event) => {
     const way = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (offer && way) {
@@ -98,19 +97,23 @@ export function sentenceField(label, text, commit, more = {}) {
     event.preventDefault();
   };
   const isOpen = offer?.input.ariaLabel === label;
-  return field(label, text, commit, {
+  // A long rule wraps, so that its conclusion stays in view.
+  return h("textarea.sentence", {
+    "aria-label": label,
+    value: text,
+    rows: 1,
+    spellcheck: "false",
     role: "combobox",
     "aria-autocomplete": "list",
     "aria-controls": "completions",
     "aria-expanded": isOpen,
     "aria-activedescendant": isOpen ? `completion-${offer?.chosen}` : undefined,
-    onchange: undefined,
     onkeydown,
-    oninput: (/** @type {{target: HTMLInputElement}} */ { target }) => {
+    oninput: (/** @type {{target: HTMLTextAreaElement}} */ { target }) => {
       delete target.dataset.sent;
       suggest(target);
     },
-    onblur: (/** @type {{target: HTMLInputElement}} */ { target }) => {
+    onblur: (/** @type {{target: HTMLTextAreaElement}} */ { target }) => {
       // Another window has the focus, or the page has taken the field away.
       if (document.activeElement !== target && target.isConnected) finish(target);
     },

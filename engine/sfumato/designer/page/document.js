@@ -105,6 +105,8 @@ function travel(from, to) {
 export const undo = () => travel("past", "future");
 export const redo = () => travel("future", "past");
 
+const gone = () => `${state.session?.file?.name} is no longer on disk. Save writes it again.`;
+
 /** Starts on the file or an example, or on what was left unsaved of it. @param {string} example */
 export function open(example) {
   return inTurn(async () => {
@@ -112,14 +114,17 @@ export function open(example) {
     const opened = await ask("open", { example });
     const base = file ? file.text : opened.text;
     const draft = storedDraft(example);
-    const hasWork = draft && draft.text !== draft.base && draft.text !== base;
+    const isNew = Boolean(file) && !base?.trim();
+    // Of a file that is gone, the draft may be the only copy.
+    const hasWork = draft && draft.text !== base && (draft.text !== draft.base || isNew);
     const blank = { past: [], future: [], strokes: [], classes: ["background", "object"] };
-    const text = base ?? opened.text;
+    const text = isNew ? opened.text : base;
     update({ ...blank, ...draft, ...(hasWork ? {} : { base, text }), example, images: opened.images });
+    if (isNew) update({ base });
     update({ model: null, outline: null, selected: null, firing: null, output: "", at: new Map() });
     // An example that is chosen for a new file takes its place. A reload chooses nothing.
-    if (file && base === null && example && !state.isStarting) remember(text);
-    else if (hasWork) tell("Your unsaved work is back.");
+    if (isNew && example && !state.isStarting) remember(text);
+    else if (hasWork) tell(base === null && draft.base !== null ? gone() : "Your unsaved work is back.");
     turnTo({ isOpen: true, image: 0, layout: "sides", side: example === "strokes" ? "learn" : "inspect" });
     await become(state.text);
   });
@@ -140,6 +145,7 @@ async function meetDisk() {
   const { text } = await ask("disk");
   if (text === state.base) return update({ clash: null });
   if (text === null || text === state.text) {
+    if (text === null) tell(gone());
     update({ base: text, clash: null });
     storeDraft();
   } else if (state.text === state.base) {

@@ -33,7 +33,7 @@ function header({ file, examples }) {
     {},
     h("h1", {}, h("img", { src: "icon.svg", alt: "" }), "Sfumato"),
     isOpen && [
-      !file?.text && h("a", { href: "#examples" }, "Examples"),
+      !file?.text?.trim() && h("a", { href: "#examples" }, "Examples"),
       h("b.cut", {}, name),
       h("span.note.status", {}, status),
       h("span.spacer"),
@@ -109,7 +109,8 @@ function onKey(event) {
 async function route() {
   const { file, examples } = state.session ?? {};
   const example = examples?.find(({ id }) => `#${id}` === location.hash)?.id ?? "";
-  const hasOwn = file && (file.text !== null || (storedDraft("") && location.hash !== "#examples"));
+  const hasDraft = storedDraft("")?.text.trim() && location.hash !== "#examples";
+  const hasOwn = file && (file.text?.trim() || hasDraft);
   if (example || hasOwn) await open(example);
   else update({ isOpen: false });
 }

@@ -82,10 +82,7 @@ function row(rule, block, count) {
       disabled: number === null,
     }),
     toggle(`Rule ${count} is on`, rule.on, (on) => set({ on })),
-    sentenceField(`Rule ${count}`, rule.text, (text) => set({ text }), {
-      "aria-invalid": isFaulty,
-      title: rule.text,
-    }),
+    sentenceField(`Rule ${count}`, rule.text, (text) => set({ text }), { "aria-invalid": isFaulty }),
     number !== null && state.survey?.peaks[number] === 0
       ? h("span.strength.warning", {}, "never fires")
       : h("span.strength", {}, strength && [bar(Math.max(...strength)), degreeText(strength)]),

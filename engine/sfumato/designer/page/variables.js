@@ -67,7 +67,7 @@ function card(variable) {
       field(`Name of ${name}`, name, rename, { class: "name", title: name }),
       feature !== undefined &&
         field(`Feature of ${name}`, feature === name ? "" : feature, bind, {
-          class: feature === name ? "feature own" : "feature",
+          class: "feature",
           list: "features",
           placeholder: "feature",
           title: `The pixel feature is ${feature}`,
