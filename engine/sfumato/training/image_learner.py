@@ -89,7 +89,8 @@ class ImageLearner(NetworkLearner):
         few = usual < _FEWEST_TO_FINE_TUNE and self.model.epochs is None
         self.model = self.model.changed(solve="only" if few else "first")
         what = "only the last layer learns" if few else "the last layer is solved, and the rest fine-tuned"
-        self.note(options, f"With {usual:,} images in the median class, {what} (solve={self.model.solve}).")
+        images = "1 image" if usual == 1 else f"{usual:,} images"
+        self.note(options, f"With {images} in the median class, {what} (solve={self.model.solve}).")
 
     def _fit(self, options: FitOptions, checkpoint: Checkpoint | None) -> list[Epoch]:
         learning, parts = self.network, [self.prepared(split) for split in ("train", "validation", "test")]
@@ -125,6 +126,8 @@ class ImageLearner(NetworkLearner):
             self._solve(views)
             self.learned_splits.append("validation")
             self.note(options, "The validation images were scored first, and then learned from as well.")
+        if np.bincount(self.prepared(*self.learned_splits).targets).min() == 1:
+            self.note(options, "The probabilities are not calibrated: that takes two images of every class.")
         self._answer(self.network, self.prepared("test"))
 
     def _calibrate(self, network: Network, validation: Prepared, options: FitOptions) -> None:

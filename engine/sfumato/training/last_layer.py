@@ -99,10 +99,15 @@ def _solutions(views: Views, outputs: int, balance: bool) -> Iterator[Solution]:
     left, strengths, right = np.linalg.svd(root * (views.features - mean), full_matrices=False)
     wanted = root * (targets - shares)
     along, mean_variance = left.T @ wanted, np.sum(strengths**2) / len(mean) or 1.0
+    sizes = np.bincount(views.classes[first], minlength=outputs)
     # Least squares favour the classes that it has seen most of, by about this much.
-    lean = np.bincount(views.classes[first], minlength=outputs) ** -0.5
-    upright = views.kinds == UPRIGHT
-    judged = views.classes[upright]
+    lean = sizes**-0.5 - np.mean(sizes**-0.5)
+    judges, some_are_alone = views.kinds == UPRIGHT, sizes.min() == 1 < sizes.max()
+    if some_are_alone:
+        # Leaving out a class's only image leaves out the class, so that image would always seem wrong.
+        judges &= sizes[views.classes] > 1
+    judged = views.classes[judges]
+    votes = class_weights(judged, balance)
     for penalty in _PENALTIES:
         gains = strengths / (strengths**2 + penalty * mean_variance)
         kept = gains * strengths
@@ -110,9 +115,13 @@ def _solutions(views: Views, outputs: int, balance: bool) -> Iterator[Solution]:
         for own in map(slice, first, first + counts):
             leverage = (left[own] * kept) @ left[own].T + root[own] @ root[own].T
             errors[own] = np.linalg.solve(np.eye(len(leverage)) - leverage, errors[own])
-        unseen = (targets - errors / root)[upright]
-        scale, offsets, loss = calibration(
-            unseen, judged, class_weights(judged, balance), len(first), lean - lean.mean()
-        )
+        unseen = (targets - errors / root)[judges]
+        if some_are_alone:  # No judge speaks for those, so the lean is assumed, and not fitted.
+            usual_score = np.average(unseen[np.arange(len(judged)), judged], weights=votes)
+            assumed = max(usual_score, 1 / outputs) * lean
+            scale, _, loss = calibration(unseen + assumed, judged, votes, len(first))
+            offsets = scale * assumed
+        else:
+            scale, offsets, loss = calibration(unseen, judged, votes, len(first), lean)
         kernel = right.T @ (gains[:, np.newaxis] * along)
         yield Solution(scale * kernel, scale * (shares - mean @ kernel) + offsets, loss)

@@ -48,6 +48,16 @@ def test_a_class_at_one_in_twenty_is_found_as_often_as_the_other(rng):
     assert min(right[:1000].mean(), right[1000:].mean()) > 0.9
 
 
+@pytest.mark.parametrize("sizes", [[1, 2], [1, 4], [1, 25], [1, 1, 1, 20], [1] + [3] * 30])
+def test_a_class_of_one_image_spoils_neither_labels_nor_probabilities(rng, sizes):
+    centres = rng.normal(size=(len(sizes), 200))
+    kernel, bias, _ = solved(views_around(centres, sizes, rng), len(sizes), balance=True)
+    fresh = views_around(centres, [100] * len(sizes), rng)
+    shares = softmax(fresh.features @ kernel + bias)
+    assert np.mean(shares.argmax(axis=1) == fresh.classes) > 0.95
+    assert shares.max(axis=1).mean() > 0.7
+
+
 def test_views_that_look_like_another_class_are_not_used(rng):
     views = views_around(np.eye(2, 8) * 4, [6, 6], rng, spread=0.3)
     turned = views.kinds == TURNED
