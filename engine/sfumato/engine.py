@@ -203,9 +203,14 @@ class Engine:
             edges = _edge_buffer(pixels, pixels.shape[:3], dtype, out)
             _fill_batch(configured, pixels, value_range, edges, threads)
         else:
-            pixels = _image_for(configured, image, value_range, threads)
-            edges = _edge_buffer(pixels, pixels.shape[:2], dtype, out)
-            configured.fill_map(pixels, edges, thread_count(threads, edges.size))
+            try:
+                pixels = _image_for(configured, image, value_range, threads)
+                edges = _edge_buffer(pixels, pixels.shape[:2], dtype, out)
+                configured.fill_map(pixels, edges, thread_count(threads, edges.size))
+            except InputError as error:
+                if type(image) is np.ndarray and image.ndim == 3 and image.shape[2] > 4:
+                    raise InputError(f"{error}.\nFor a batch of grey images, give batch[..., None]") from None
+                raise
         if out is None:
             return edges if type(pixels) is np.ndarray else with_pixel_size(edges, pixel_size_of(pixels))
         if out is not edges:

@@ -70,6 +70,12 @@ def test_threads_share_a_batch_and_fill_any_out(shape, rng):
     np.testing.assert_array_equal(out, sfumato.detect(batch, dtype="uint8", threads=1))
 
 
+@pytest.mark.parametrize("count", [3, 64])
+def test_a_grey_batch_with_no_last_axis_is_told_to_add_one(count):
+    with pytest.raises(sfumato.InputError, match=r"batch\[\.\.\., None\]"):
+        sfumato.detect(np.zeros((count, 28, 28), np.uint8))
+
+
 def test_an_empty_batch_has_no_maps_and_one_with_channels_first_is_refused():
     assert sfumato.detect(np.zeros((0, 5, 6, 3), np.uint8)).shape == (0, 5, 6)
     with pytest.raises(sfumato.InputError, match="moveaxis"):
