@@ -33,7 +33,9 @@ from sfumato.cli.reading import channel_option, max_pixels_option, value_range_o
 @click.option("--epochs", type=int, help="Passes over the training images.  [default: the model's]")
 @click.option("--seed", default=0, help="Fixes the split, the first weights and the order of images.")
 @click.option("--validation", default=0.1, help="Share of each class to hold out, if there is no val folder.")
-@click.option("--quantize", type=precisions, help="Store the network for CPUs (int8) or GPUs (fp16).")
+@click.option(
+    "--quantize", type=precisions, help="int8 is for CPUs, fp16 for GPUs, int8-weights only for size."
+)
 @click.option("--report/--no-report", default=True, help="Also write NAME.report.html.")
 @set_option
 @channel_option
