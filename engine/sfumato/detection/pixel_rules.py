@@ -57,6 +57,17 @@ class PixelExplanation(NamedTuple):
         result = levels if self.chosen is None else {"class": self.chosen}
         return {"features": features, **self.inference.as_document(), **result}
 
+    def __repr__(self) -> str:
+        result = f"map value {self.edge:.3f}" if self.chosen is None else f"class {self.chosen}"
+        return f"<PixelExplanation: {result}>"
+
+    def _repr_html_(self) -> str:
+        from sfumato.pages.notebook import cell
+        from sfumato.tables import Table
+
+        read = Table({"input": name, **feature._asdict()} for name, feature in self.features.items())
+        return cell(repr(self)[1:-1], {"Features": read, **self.inference.as_tables()})
+
     def __str__(self) -> str:
         lines = ["Features"]
         for name, (feature, value, high, bottom) in self.features.items():

@@ -38,13 +38,18 @@ class Explanation(NamedTuple):
 
     def _repr_html_(self) -> str:
         from sfumato.pages.notebook import cell
+
+        return cell(repr(self)[1:-1], self.as_tables())
+
+    def as_tables(self) -> dict[str, Any]:
+        """Each ``Table`` under its title."""
         from sfumato.tables import Table
 
         inputs = Table(
             {"input": n, "value": value, "terms": self._held(n)} for n, value in self.inputs.items()
         )
         rules = Table(firing._asdict() | {"strength": _format(firing.strength)} for firing in self._fired())
-        return cell(repr(self)[1:-1], {"Inputs": inputs, "Rules that fire": rules})
+        return {"Inputs": inputs, "Rules that fire": rules}
 
     def _fired(self) -> list[Firing]:
         return [firing for firing in self.rules if _upper(firing.strength) > 0]

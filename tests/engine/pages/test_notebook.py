@@ -71,6 +71,15 @@ def test_a_long_and_wide_table_shows_its_start():
     assert "1,000,000 rows" in html
 
 
+def test_a_pixel_shows_its_features_and_the_rules_that_fire():
+    step = np.array([[0, 0, 255, 255]] * 3, np.uint8)
+    pixel = sfumato.FuzzyDetector(rules="fuzzy-graded").explain(step, x=1, y=1)
+    assert repr(pixel) == "<PixelExplanation: map value 1.000>"
+    shown = cells(pixel._repr_html_())
+    assert shown[:3] == ["dx", "prewitt_x", "765"]
+    assert pixel.inference.rules[0].rule in shown
+
+
 def test_text_stays_text():
     result = Result(Table([{HOSTILE: HOSTILE}]), {HOSTILE: 1}, tables={HOSTILE: Table([{"a": 1}])})
     result.plots[HOSTILE] = lambda axes: axes.set_title(HOSTILE)
