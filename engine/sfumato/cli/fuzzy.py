@@ -248,7 +248,7 @@ def learn(table: Path, output: Path, as_json: bool, **options: Any) -> None:
 
     check_destination(output, (".yaml", ".yml"), [table, options["start"]])
     learned = learn_rules(table, progress=True, **options)
-    learned.system.save(output)
+    learned.save(output)
     for note in learned.notes:
         click.echo(note, err=True)
     if not as_json:

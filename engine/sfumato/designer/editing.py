@@ -26,9 +26,9 @@ from sfumato.designer.outline import (
     sentences,
     split_weight,
 )
-from sfumato.designer.splicing import Document, Keyword, Path
 from sfumato.errors import UsageError
 from sfumato.fuzzy.expressions import Name, format_expression, parse_expression, parts_of, with_names
+from sfumato.fuzzy.formats.splicing import Document, Keyword, Path
 from sfumato.fuzzy.parts import Variable
 from sfumato.fuzzy.rules import Is, Rule, parse_rule, statements, with_statements
 from sfumato.fuzzy.syntax import DefinitionError

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from sfumato.designer.splicing import Keyword, Path, look_up
+from sfumato.fuzzy.formats.splicing import Keyword, Path, look_up
 from sfumato.located_yaml import line_of
 
 INPUTS, OUTPUTS, TERMS, RULES, BLOCKS, CONSTANTS, DETECTOR, FEATURES = map(

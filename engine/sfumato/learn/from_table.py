@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -14,9 +15,12 @@ from numpy.typing import NDArray
 from sfumato.datasets.splitting import draw_share
 from sfumato.errors import InputError, UsageError, unknown
 from sfumato.extras import require
-from sfumato.fuzzy.expressions import Call
+from sfumato.files import replacing
+from sfumato.fuzzy.expressions import Call, format_expression
+from sfumato.fuzzy.formats import MODULE_OF_SUFFIX
+from sfumato.fuzzy.formats.splicing import Document, Keyword
 from sfumato.fuzzy.parts import WORDS, Output
-from sfumato.fuzzy.system import FuzzySystem
+from sfumato.fuzzy.system import FuzzySystem, HasLibrary
 from sfumato.learn.class_rules import BALANCE, learn_class_rules
 from sfumato.learn.sugeno_rules import USUAL_RULES, learn_sugeno_rules
 from sfumato.learn.tuning import moves_between, tuned
@@ -57,6 +61,16 @@ class LearnedRules:
     """What was left out, and why."""
     moves: Table
     """The terms of ``start`` that moved."""
+    text: str
+    """The rule file. Of a ``start`` in YAML, all but the terms that moved is as it was written."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write ``text`` to the .yaml file ``path``, or the system in the format of another suffix."""
+        if not _is_yaml(Path(path)):
+            self.system.save(path)
+            return
+        with replacing(Path(path)) as temporary:
+            temporary.write_bytes(self.text.encode())
 
     @property
     def rules(self) -> list[str]:
@@ -91,13 +105,14 @@ def learn_rules(
     validation: float = 0.25,
     seed: int = 0,
     progress: bool = False,
+    engine: HasLibrary | None = None,
 ) -> LearnedRules:
     """Rules that give the column ``target`` of a CSV file, a ``Table``, a frame or a mapping of columns.
 
     With ``start``, that rule base is tuned. Otherwise at most ``max_rules`` are learned from the columns
     ``inputs``, or from all that hold measurements but those in ``ignore``. ``kind`` says whether a target of
     whole numbers holds "classes" or "numbers". The share ``validation`` of the rows, drawn by ``seed``,
-    scores the method; 0 spares that fit. ``progress`` shows a bar.
+    scores the method; 0 spares that fit. ``progress`` shows a bar. ``engine`` has the words of ``start``.
 
     >>> grams = np.linspace(80, 220, 40)
     >>> learned = learn_rules({"grams": grams, "size": np.where(grams > 150, "large", "small")}, "size")
@@ -115,7 +130,7 @@ def learn_rules(
     table = read_table(os.fspath(table)) if isinstance(table, str | os.PathLike) else table
     table = table if isinstance(table, Table) else Table(table)
     table = Table({str(title): cells for title, cells in table.arrays.items()})  # A frame's may be numbers.
-    given = FuzzySystem.load(start) if isinstance(start, str | os.PathLike) else start
+    given = FuzzySystem.load(start, engine) if isinstance(start, str | os.PathLike) else start
     target, notes = table.title_for(target), list[str]()
     if given:
         output = _output_for(given, target)
@@ -178,7 +193,26 @@ def learn_rules(
     moves = moves_between(given, system) if given else Table()
     if given and not len(moves):
         notes.append("No term moved, since none could fit these rows better.")
-    return LearnedRules(system, kind, Table(scores), len(targets), int(held.sum()), notes, moves)
+    if given and isinstance(start, str | os.PathLike) and _is_yaml(Path(start)):
+        text = _with_moved_terms(Path(start).read_bytes().decode("utf-8-sig", "replace"), given, system)
+    else:
+        text = system.text
+    return LearnedRules(system, kind, Table(scores), len(targets), int(held.sum()), notes, moves, text)
+
+
+def _is_yaml(path: Path) -> bool:
+    return MODULE_OF_SUFFIX.get(path.suffix.lower()) == "native"
+
+
+def _with_moved_terms(text: str, before: FuzzySystem, after: FuzzySystem) -> str:
+    document = Document(text)
+    for kind in ("inputs", "outputs"):
+        for old, new in zip(getattr(before, kind), getattr(after, kind), strict=True):
+            for term in new.terms:
+                if term not in old.terms:
+                    path = Keyword(kind), new.name, Keyword("terms"), term.name
+                    document.set(path, format_expression(term.expression))
+    return document.text
 
 
 def _output_for(system: FuzzySystem, target: str) -> Output:

@@ -36,7 +36,7 @@ class LearnRules(Step):
         learned = sfumato.learn.learn_rules(
             table,
             self.target,
-            start=sfumato.FuzzySystem.load(self.start, self.engine) if self.start else None,
+            start=self.start or None,
             inputs=self.columns,
             ignore=self.ignore,
             kind=self.kind,
@@ -44,8 +44,9 @@ class LearnRules(Step):
             validation=self.validation,
             seed=self.seed,
             progress=True,
+            engine=self.engine,
         )
-        learned.system.save(rules := folder / "rules.yaml")
+        learned.save(rules := folder / "rules.yaml")
         tables = {
             "rules": Table({"rule": learned.rules}),
             "moved terms": learned.moves,

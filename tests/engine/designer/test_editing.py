@@ -9,7 +9,7 @@ import pytest
 import sfumato
 from sfumato.designer import editing as e
 from sfumato.designer.rule_file import merged
-from sfumato.designer.splicing import Document
+from sfumato.fuzzy.formats.splicing import Document
 from sfumato.located_yaml import read_yaml
 
 TEXT = """\

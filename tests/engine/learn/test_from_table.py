@@ -60,6 +60,38 @@ def test_the_command_does_not_replace_the_rules_that_it_tunes(cli, apples):
     assert FuzzySystem.load("fan.yaml") == fan()
 
 
+MINE = """\
+# Größen
+Inputs:
+  heat: &both
+    range: [0, 40]  # degrees
+    terms: {cool: "ramp(20, 0)", warm: "ramp(22, 40)"}
+  damp: *both
+outputs:
+  fan:
+    terms:
+      slow: 10  # quiet
+      fast: 90
+rules:
+# Why.
+- IF heat is cool THEN fan is slow
+- if heat is warm or damp is warm then fan is fast
+- '# if damp is cool then fan is slow'
+""".replace("\n", "\r\n")
+
+
+def test_tuning_a_file_changes_only_its_terms(cli, apples, rng):
+    Path("mine.yaml").write_bytes(MINE.encode("utf-8-sig"))
+    heat, damp = rng.uniform(0, 40, (2, 60))
+    Table({"heat": heat, "damp": damp, "fan": 15 + 1.5 * heat}).save("fan.csv")
+    cli("fuzzy", "learn", "fan.csv", "--target", "fan", "--from", "mine.yaml", "-o", "tuned.yaml")
+    learned, text = learn_rules("fan.csv", "fan", start="mine.yaml"), Path("tuned.yaml").read_bytes().decode()
+    assert FuzzySystem.load("tuned.yaml") == learned.system != FuzzySystem.load("mine.yaml")
+    assert text.startswith(MINE[: MINE.index("    terms")])
+    assert text.endswith(MINE[MINE.index("rules:") :])
+    assert "  # quiet\r\n" in text
+
+
 def test_the_step_writes_the_rules(cli, apples):
     Path("graph.yaml").write_text(
         "version: 1\nsteps:\n  rows: {use: read-table, with: {path: apples.csv}}\n"
