@@ -160,7 +160,9 @@ class Engine:
         return self._recent(kind, name, files, **parameters)
 
     def _make(self, kind: str, name: str, _files: object, /, **parameters: Any) -> Any:
-        if kind == "detector" and self.names_a_file(name):
+        if kind == "detector" and "\n" in name:
+            name, parameters = self.name_for("detector of rule files"), {"rules": name} | parameters
+        elif kind == "detector" and self.names_a_file(name):
             name, stored = self._plugin_for_file(name)
             parameters = stored | parameters
         return self.create(kind, name, parameters)

@@ -1,7 +1,6 @@
 """The file of a trained detector: a NumPy .npz archive of plain arrays, with a header in JSON."""
 
 import io
-import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -42,7 +41,7 @@ class TrainedFile(NamedTuple):
 
 def is_trained_file(path: Path) -> bool:
     """By its first bytes, so that it may have any name."""
-    if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name that is too long.
+    if not path.is_file():
         return path.suffix.lower() == ".npz"
     with path.open("rb") as file:
         return file.read(4) == b"PK\x03\x04" or path.suffix.lower() == ".npz"

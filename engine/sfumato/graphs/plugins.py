@@ -38,7 +38,7 @@ def choose_fed(
         named = (
             {"inputs": [str(one or "") for one in fed]} if list(fed) not in ([], [None], ["image"]) else {}
         )
-        rules = _absolute(name, folder) if "\n" not in name and engine.names_a_file(name) else str(name)
+        rules = _absolute(name, folder) if engine.names_a_file(name) else str(name)
         if name == driver:
             return choose(engine, driver, named | dict(given), folder, False)._replace(names_its_images=True)
         if engine.library.needs_step(rules, named | dict(given)):

@@ -79,6 +79,13 @@ def test_wrong_usage_is_named(options, message):
         sfumato.detect(np.zeros((4, 4), np.uint8), **options)
 
 
+@pytest.mark.parametrize("ending", ["", "# " + "long " * 2000, "# a/b", "# from edges.onnx", "# edges.npz"])
+def test_the_text_of_rules_is_never_taken_for_a_path(ending, rng):
+    image, text = rng.integers(0, 256, (9, 9), np.uint8), sfumato.FuzzySystem.load("fuzzy-graded").text
+    expected = sfumato.detect(image, "fuzzy-graded", adapt=False)
+    assert np.array_equal(sfumato.detect(image, text + ending, adapt=False), expected)
+
+
 def test_an_edited_rule_file_takes_effect(tmp_path, rng):
     image, path = rng.integers(0, 256, (30, 30), np.uint8), tmp_path / "mine.yaml"
     for name in ("fuzzy-sobel", "fuzzy-prewitt"):
