@@ -35,6 +35,8 @@ _FEWEST_TO_CALIBRATE = 30
 _FEWEST_TO_FINE_TUNE = 30
 """Images in the median class."""
 _MOST_SOLVED_FIRST = 1000
+_MOST_SOLVED = 10_000
+"""Solving holds every image's features in memory several times over."""
 
 
 class ImageLearner(NetworkLearner):
@@ -119,6 +121,9 @@ class ImageLearner(NetworkLearner):
         """Where an image of each class is all that was drawn for validation, it is too dear to do without."""
         validation = self.prepared("validation")
         spare = self._validation_was_drawn and 0 < len(validation) <= self.task.outputs
+        if len(train) > _MOST_SOLVED:
+            train, spare = train.sample(_MOST_SOLVED, each_class=True), False
+            self.note(options, f"The common classes are sampled, which leaves {len(train):,} images.")
         views = self._views(self.prepared("train", "validation") if spare else train, options)
         self._solve(views.where(views.images < len(train)))
         self._answer(self.network, validation)

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import sfumato
-from sfumato.training import last_layer
+from sfumato.training import image_learner, last_layer
 from sfumato.training.calibration import Calibration, calibration
 from sfumato.training.last_layer import TURNED, UPRIGHT, Views, solved
 
@@ -95,6 +95,16 @@ def test_with_few_images_only_the_last_layer_learns_and_none_is_wasted(engine, d
     assert (trained.history, trained.validation_accuracy, len(trained.seen.marks)) == ([], 1, 10)
     assert "only the last layer learns" in trained.report(tmp_path / "m.html").read_text()
     assert sfumato.evaluate(path, bars).values["accuracy"] == 1
+
+
+def test_a_rare_class_beside_a_vast_one_is_solved_from_a_sample(engine, draw, bars, tmp_path, monkeypatch):
+    monkeypatch.setattr(image_learner, "_MOST_SOLVED", 10)
+    draw(tmp_path / "uneven/=across", 30)
+    draw(tmp_path / "uneven/dówn", 3, across=False)
+    options = {"engine": engine, "progress": False, "solve": "only", "output": tmp_path / "m.onnx"}
+    trained = sfumato.train(tmp_path / "uneven", "linear", **options)
+    assert "leaves 8 images" in trained.summary["notes"][0]
+    assert sfumato.evaluate(tmp_path / "m.onnx", bars).values["accuracy"] == 1
 
 
 def test_a_validation_folder_is_never_learned_from(engine, draw, tmp_path):
