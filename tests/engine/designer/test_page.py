@@ -176,6 +176,8 @@ def test_no_work_is_lost_to_an_editor_a_reload_or_a_stopped_server(page, rules):
         visit(page, server)
         expect(page.get_by_label("Weight of rule 1")).to_have_value("0.3")
     expect(page.get_by_role("alert")).to_contain_text("has stopped")
+    page.locator("input.weight").first.focus()
+    expect(page.locator("input.weight").first).not_to_be_focused()
     rules.write_text(second := first.replace("with 0.6", "with 0.7"))
     with serving(rules, port=urlsplit(server.address).port) as server:
         visit(page, server)

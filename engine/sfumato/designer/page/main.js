@@ -62,7 +62,8 @@ function workspace() {
         {},
         segments("Part", titles, tab, (chosen) => update({ tab: chosen })),
       ),
-      h("div.scroll", {}, panel),
+      // Only the text can be edited without the server.
+      h("div.scroll", { inert: state.isOffline && tab !== "text" }, panel),
     ),
     h("div.middle", {}, stage(), outline && rulesPanel(outline)),
     inspector(),

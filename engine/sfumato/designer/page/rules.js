@@ -30,7 +30,7 @@ export function rulesPanel(outline) {
   });
   return h(
     "section.rules",
-    { "aria-label": "Rules" },
+    { "aria-label": "Rules", inert: state.isOffline },
     h("div.heading", {}, h("h2", {}, "Rules"), gaps()),
     h("div.scroll", {}, blocks),
   );
