@@ -92,7 +92,7 @@ function onKey(event) {
   const focused = /** @type {HTMLElement} */ (document.activeElement);
   const isField = focused.matches("input:not([type]), textarea");
   const command = event.ctrlKey || event.metaKey ? event.key.toLowerCase() : "";
-  if (!state.isOpen || event.defaultPrevented || document.querySelector("dialog")) return;
+  if (!state.isOpen || event.defaultPrevented || state.clash || state.isDownloading) return;
   if (command === "s") {
     // What is being typed counts once its field is left.
     focused.blur();
