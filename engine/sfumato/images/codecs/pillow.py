@@ -143,7 +143,7 @@ class PillowReader:
             with _refusing_truncation(image):
                 image.load()
             return
-        left, top, right, bottom = image.tile[0].extents
+        left, top, right, bottom = image.tile[0].extents or (0, 0, *image.size)  # None is the whole image.
         last, mark = (right - 1, bottom - 1), None
         if not (image.is_animated or image.info.get("interlace")):
             # If this mark is overwritten, every row came, and they need not be unpacked again to be counted.
