@@ -229,7 +229,7 @@ def smoothed(
 ) -> Tensor:
     """``choice`` is each image's place in ``spreads``. A spread of 0 leaves it as it is."""
     real = np.float32
-    per_square, unit = real(0.5 * np.log2(np.e) * 2**23), real((127 - 0.0573) * 2**23)
+    per_square, unit = real(0.5 / np.log(2) * 2**23), real((127 - 0.0573) * 2**23)
     squares = np.where(spreads > 0, spreads, 1).astype(real) ** 2
     scale = image.like(per_square / (squares * real(channels)))[choice].shaped([-1, 1, 1, 1])
     sums = _window_sum(image, "edge")
