@@ -92,6 +92,10 @@ def trained_files(folder):
     for number, (name, (data, model, task, more)) in enumerate(dense.items()):
         trained = sfumato.train(folder / data, model, task=task, **small, **more)
         files[name] = trained.export(folder / f"dense-{number}.onnx")
+        if name in ("Segmenter", "Object finder"):
+            files[f"{name}, INT8"] = trained.export(folder / f"dense-int8-{number}.onnx", "int8")
+    files["edge-net, INT8"] = folder / "edge-net-int8.onnx"
+    sfumato.quantize("edge-net", folder / "lines", files["edge-net, INT8"], progress=False)
     return files
 
 

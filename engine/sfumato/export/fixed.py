@@ -18,7 +18,7 @@ from sfumato.extras import require
 from sfumato.fuzzy.system import FuzzySystem, output_scale, rows_at
 from sfumato.ownership import check_destination, recording
 from sfumato.runtime.format import Description
-from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.graph import Additions, OnnxGraph
 from sfumato.runtime.inputs import InputForm
 from sfumato.runtime.resizing import resize_weights
 from sfumato.runtime.sessions import fixed_size, open_session
@@ -33,12 +33,6 @@ _BRANCHING = ("If", "Loop", "Scan")
 # A sum in another order can round to the next of 256 levels, and later layers carry that on.
 _INT8_TOLERANCE = 0.05
 _BLOCK, _ROWS = 12, 4096
-
-
-class _Additions(OnnxGraph):
-    def new_name(self, hint: str) -> str:
-        """Apart from the names that the file has."""
-        return super().new_name(f"fixed/{hint}")
 
 
 def export_fixed(
@@ -176,7 +170,7 @@ def _replace_odd_operators(graph: "onnx.GraphProto") -> bool:
         for n in graph.node
         if n.op_type == "QuantizeLinear" and n.input[0] in products
     }
-    added, replaced = _Additions(), False
+    added, replaced = Additions("fixed"), False
     for node in graph.node:
         tensor = node.input[0] if node.input else ""
         if node.op_type == "Resize" and _settings(node).get("antialias"):

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sfumato.errors import UsageError, unknown
-from sfumato.runtime.graph import OnnxGraph
+from sfumato.runtime.graph import Additions, OnnxGraph
 from sfumato.runtime.sessions import load_runtime
 from sfumato.runtime.tiles import offer_window
 
@@ -50,6 +50,7 @@ def reduced(model: "onnx.ModelProto", precision: str, calibration: Batches, whol
     rewritten = copy.deepcopy(model)
     if whole:
         offer_window(rewritten)  # or it would be folded into the nodes that read it
+        measure_after_upsampling(rewritten.graph)
         smaller = _in_int8(rewritten, calibration, _hidden_layers)
         del smaller.graph.input[1:]
         return smaller
@@ -191,6 +192,48 @@ def rectify_before_pooling(graph: "onnx.GraphProto") -> None:
             node.attribute.extend(pool.attribute)
             pool.ClearField("attribute")
     graph.ClearField("value_info")
+
+
+def measure_after_upsampling(graph: "onnx.GraphProto") -> None:
+    """Take the shape of a ConvTranspose's input from its output, which stays float32.
+
+    OpenVINO biases, with no error, the result of an 8-bit convolution that a Shape also reads.
+    """
+    from onnx import helper
+
+    added = Additions("measured")
+    layers = {node.input[0]: node for node in graph.node if node.op_type == "ConvTranspose"}
+    placed: set[str] = set()
+    for node in graph.node:
+        layer = layers.get(node.input[0]) if node.op_type == "Shape" and not node.attribute else None
+        if layer and (sides := _kernel_and_strides(layer)):
+            if layer.output[0] not in placed:
+                added.nodes.append(copy.deepcopy(layer))
+                placed.add(layer.output[0])
+            (kernel, strides), result = sides, layer.output[0]
+            size = added.op(
+                "Div", added.op("Sub", added.op("Shape", result, start=2), kernel - strides), strides
+            )
+            images, channels = (added.op("Shape", tensor, end=1) for tensor in (result, layer.input[1]))
+            added.nodes.append(helper.make_node("Concat", [images, channels, size], node.output, axis=0))
+        elif node.output[0] not in placed:
+            added.nodes.append(copy.deepcopy(node))
+            placed.add(node.output[0])
+    del graph.node[:]
+    graph.node.extend(added.nodes)
+    graph.initializer.extend(added.initializers)
+
+
+def _kernel_and_strides(layer: "onnx.NodeProto") -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
+    """None if more than these two decide the size of its output."""
+    from onnx import helper
+
+    settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in layer.attribute}
+    kernel, strides = settings.pop("kernel_shape", None), settings.pop("strides", None)
+    plain = {"auto_pad": b"NOTSET", "dilations": [1, 1], "group": 1}
+    if kernel and strides and all(plain.get(name) == value for name, value in settings.items()):
+        return np.array(kernel, np.int64), np.array(strides, np.int64)
+    return None
 
 
 def widen_first_convolution(graph: "onnx.GraphProto") -> None:

@@ -166,3 +166,14 @@ class OnnxImage(NamedTuple):
         """In 0..1, and ``[N, H, W]`` if it is grey."""
         tensor = graph.op("Div", self.tensor, np.float32(255)) if self.eight_bit else self.tensor
         return graph.op("Squeeze", tensor, _CHANNEL_AXIS) if self.channels == 1 else tensor
+
+
+class Additions(OnnxGraph):
+    """Nodes to go into a finished file. ``purpose`` keeps their names apart from those that it has."""
+
+    def __init__(self, purpose: str) -> None:
+        super().__init__()
+        self._purpose = purpose
+
+    def new_name(self, hint: str) -> str:
+        return super().new_name(f"{self._purpose}/{hint}")

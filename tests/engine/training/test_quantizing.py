@@ -6,7 +6,8 @@ import pytest
 
 import sfumato
 from cuda_kernels import without_cuda_kernel
-from sfumato.export.precision import rectify_before_pooling, widen_first_convolution
+from sfumato.export.precision import measure_after_upsampling, rectify_before_pooling, widen_first_convolution
+from sfumato.runtime.graph import OnnxGraph
 from sfumato.runtime.sessions import open_session
 from sfumato.training.network import Network
 from surveyed import classifying
@@ -93,3 +94,21 @@ def test_the_rewrites_for_int8_change_no_answer(channels, rng):
     assert layers[:7] == ["MatMul", "Conv", "Relu", "MaxPool", "Conv", "Relu", "MaxPool"]
     (found,) = open_session(model.SerializeToString()).run(None, {model.graph.input[0].name: batch})
     np.testing.assert_allclose(found, network.outputs(batch), atol=1e-6)
+
+
+@pytest.mark.parametrize(("more", "rewritten"), [({}, True), ({"pads": [1, 1, 1, 1]}, False)])
+def test_an_upsampled_tensor_is_measured_by_its_result(more, rewritten, rng):
+    graph = OnnxGraph()
+    features = graph.input("features", np.float32, [None] * 4)
+    shape, kernel = graph.op("Shape", features), rng.random((5, 2, 4, 6), np.float32)
+    graph.output("shape", shape, np.int64, [4])
+    large = graph.op("ConvTranspose", features, kernel, kernel_shape=[4, 6], strides=[2, 3], **more)
+    graph.output("large", large, np.float32, [None] * 4)
+    model = graph.to_model("upsampling")
+    measure_after_upsampling(model.graph)
+    onnx.checker.check_model(model)
+    assert [node.op_type for node in model.graph.node if features in node.input].count("Shape") != rewritten
+    found, _ = open_session(model.SerializeToString()).run(
+        None, {features: np.ones((3, 5, 1, 7), np.float32)}
+    )
+    assert found.tolist() == [3, 5, 1, 7]
