@@ -51,13 +51,13 @@ class PillowReader:
             return 1
         if self._format == "PNG" and b"acTL" not in header_chunks(self._file):  # Quicker than opening it.
             return 1
-        return _within(None, lambda: int((self._resumed() or self._open()).n_frames))
+        return within_limit(None, lambda: int((self._resumed() or self._open()).n_frames))
 
     def bits(self, page: int) -> int:
         return header_chunks(self._file)[b"IHDR"][8] if self._format == "PNG" else 8
 
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
-        image = from_samples(_within(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
+        image = from_samples(within_limit(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
         if image.dtype != np.uint16:
             return image
         chunks = header_chunks(self._file)
@@ -68,9 +68,9 @@ class PillowReader:
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright samples with their alpha or, for a palette, its indices and its RGBA entries."""
-        image = _within(max_pixels, self._open)
+        image = within_limit(max_pixels, self._open)
         if image.mode != "P" or page:
-            return _within(max_pixels, lambda: self._samples(page, max_pixels)), None
+            return within_limit(max_pixels, lambda: self._samples(page, max_pixels)), None
         check_size(image.width, image.height, max_pixels)
         self._load(image)
         indices = upright(np.asarray(image), orientation_of(image))
@@ -104,11 +104,13 @@ class PillowReader:
             samples = jpeg_samples(self._file.read(), image.mode)
             if samples is not None and image.mode != "CMYK":  # Inks are left to Pillow, once they are whole.
                 return upright(samples, orientation_of(image))
-        layout = image.tile[0].args if self._format == "PNG" and image.tile else None
+        layout = _decoder_arguments(image)[0] if self._format == "PNG" and image.tile else None
         if layout in _DEEP_PNG:
             return self._deep_png(image, layout)
         if layout in _LEVEL_STEP and "transparency" in image.info:
-            image.info["transparency"] *= _LEVEL_STEP[layout]  # Pillow scales the pixels but not the key.
+            # Pillow scales the pixels, but only some of its versions scale the key.
+            key = int.from_bytes(header_chunks(self._file)[b"tRNS"][:2])
+            image.info["transparency"] = key * _LEVEL_STEP[layout]
         self._load(image, page)
         samples = pillow_samples(image)
         if page and page + 1 < image.n_frames:
@@ -130,7 +132,7 @@ class PillowReader:
         return upright(samples, orientation_of(image))
 
     def _decoded_as(self, image: Any, layout: str) -> NDArray[Any]:
-        image.tile = [image.tile[0]._replace(args=layout)]
+        image.tile = [image.tile[0]._replace(args=(layout, *_decoder_arguments(image)[1:]))]
         self._load(image)
         return np.asarray(image)
 
@@ -156,6 +158,12 @@ class PillowReader:
             ihdr = header_chunks(self._file)[b"IHDR"]
             if not holds_every_row(ihdr, right - left, bottom - top, compressed):
                 raise InputError(f"truncated: it holds fewer than the {bottom - top:,} rows that it states")
+
+
+def _decoder_arguments(image: Any) -> tuple[Any, ...]:
+    """The layout of a PNG's samples comes first. Pillow gives it bare if nothing follows."""
+    arguments = image.tile[0].args
+    return arguments if isinstance(arguments, tuple) else (arguments,)
 
 
 def _significant_levels(image: Image, chunks: dict[bytes, bytes]) -> Levels | None:
@@ -189,8 +197,8 @@ def _refusing_truncation(image: Any) -> Iterator[list[bytes]]:
         del image.load_read  # It refers to the image, whose pixels would wait for the cycle collector.
 
 
-def _within(max_pixels: int | None, work: Callable[[], T]) -> T:
-    """The GIF and WebP readers check Pillow's own limit too. If that stops ``work``, repeat it under ours."""
+def within_limit(max_pixels: int | None, work: Callable[[], T]) -> T:
+    """Some of its readers check Pillow's own limit too. If that stops ``work``, repeat it under ours."""
     try:
         return work()
     except PIL.Image.DecompressionBombError:
