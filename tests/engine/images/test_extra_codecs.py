@@ -44,6 +44,21 @@ def test_ten_bits_are_kept(tmp_path, suffix):
     assert sfumato.levels_of(image) == (0, 1023)
 
 
+def test_each_frame_of_an_animated_avif_is_a_page(tmp_path):
+    frames, path = [COLOUR, 255 - COLOUR, COLOUR // 2], tmp_path / "a.avif"
+    first, *rest = map(PIL.Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, quality=100, subsampling="4:4:4")
+    for page, frame in enumerate(frames):
+        np.testing.assert_allclose(read_image(path, page=page), frame, atol=3)
+
+
+def test_an_animated_avif_is_refused_rather_than_cut_to_eight_bits(tmp_path):
+    frames = np.stack([COLOUR, 255 - COLOUR]).astype(np.uint16) * 4
+    (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(frames, bitspersample=10))
+    with pytest.raises(InputError, match="save its frames as files"):
+        read_image(tmp_path / "a.avif", page=0)
+
+
 def test_four_bands_of_jpeg_2000_are_alpha_only_if_the_file_says_so(tmp_path):
     bands = np.dstack([COLOUR, np.zeros_like(RAMP)])
     PIL.Image.fromarray(bands).save(tmp_path / "clear.jp2")

@@ -5,8 +5,9 @@ from typing import BinaryIO
 import numpy as np
 from PIL.AvifImagePlugin import AvifImageFile
 
+from sfumato.errors import InputError
 from sfumato.extras import require
-from sfumato.images.appearance import on_white, orientation_of, upright
+from sfumato.images.appearance import on_white, orientation_of, pillow_samples, upright
 from sfumato.images.arrays import Image, ValueRange, from_bits
 from sfumato.images.limits import check_size
 
@@ -51,5 +52,12 @@ class AvifReader:
 
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
         check_size(*self._header.size, max_pixels)
-        samples = upright(self._codecs.avif_decode(self._data, page), orientation_of(self._header))
+        if self.page_count() == 1:
+            samples = upright(self._codecs.avif_decode(self._data), orientation_of(self._header))
+        elif self.bits(page) == 8:
+            # Asked for one frame, imagecodecs also writes those that follow it, past the end of its array.
+            self._header.seek(page)
+            samples = pillow_samples(self._header)
+        else:
+            raise InputError("an animated AVIF of over 8 bits is unsupported; save its frames as files")
         return from_bits(samples, self.bits(page), value_range)
