@@ -40,6 +40,15 @@ def test_every_layout(through_tiff, rng, dtype, compression):
             np.testing.assert_array_equal(through_tiff(image[..., 0], **options), expected[..., 0])
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("compression", ["lzw", "jpeg"])
+def test_pillow_does_not_warn_of_a_size_within_our_limit(through_tiff, monkeypatch, compression):
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 1000)
+    image = np.full((32, 48), 77, np.uint8)
+    np.testing.assert_array_equal(through_tiff(image, compression=compression), image)
+    assert PIL.Image.MAX_IMAGE_PIXELS == 1000
+
+
 ALPHA = {"photometric": "minisblack", "planarconfig": "contig"}
 
 

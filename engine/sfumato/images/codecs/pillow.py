@@ -51,13 +51,13 @@ class PillowReader:
             return 1
         if self._format == "PNG" and b"acTL" not in header_chunks(self._file):  # Quicker than opening it.
             return 1
-        return within_limit(None, lambda: int((self._resumed() or self._open()).n_frames))
+        return _within(None, lambda: int((self._resumed() or self._open()).n_frames))
 
     def bits(self, page: int) -> int:
         return header_chunks(self._file)[b"IHDR"][8] if self._format == "PNG" else 8
 
     def read(self, page: int, value_range: ValueRange | None, max_pixels: int) -> Image:
-        image = from_samples(within_limit(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
+        image = from_samples(_within(max_pixels, lambda: self._samples(page, max_pixels)), value_range)
         if image.dtype != np.uint16:
             return image
         chunks = header_chunks(self._file)
@@ -68,9 +68,9 @@ class PillowReader:
 
     def stored(self, page: int, max_pixels: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """The upright samples with their alpha or, for a palette, its indices and its RGBA entries."""
-        image = within_limit(max_pixels, self._open)
+        image = _within(max_pixels, self._open)
         if image.mode != "P" or page:
-            return within_limit(max_pixels, lambda: self._samples(page, max_pixels)), None
+            return _within(max_pixels, lambda: self._samples(page, max_pixels)), None
         check_size(image.width, image.height, max_pixels)
         self._load(image)
         indices = upright(np.asarray(image), orientation_of(image))
@@ -197,8 +197,8 @@ def _refusing_truncation(image: Any) -> Iterator[list[bytes]]:
         del image.load_read  # It refers to the image, whose pixels would wait for the cycle collector.
 
 
-def within_limit(max_pixels: int | None, work: Callable[[], T]) -> T:
-    """Some of its readers check Pillow's own limit too. If that stops ``work``, repeat it under ours."""
+def _within(max_pixels: int | None, work: Callable[[], T]) -> T:
+    """The GIF and WebP readers check Pillow's own limit too. If that stops ``work``, repeat it under ours."""
     try:
         return work()
     except PIL.Image.DecompressionBombError:
@@ -209,5 +209,18 @@ def within_limit(max_pixels: int | None, work: Callable[[], T]) -> T:
             return work()
         except PIL.Image.DecompressionBombError:
             raise too_large("the image", max_pixels or 0) from None
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = theirs
+
+
+@contextmanager
+def admitting(size: tuple[int, int]) -> Iterator[None]:
+    """Keep Pillow from refusing, or warning of, a size that has passed the caller's limit."""
+    with _PILLOW_LIMIT:
+        theirs = PIL.Image.MAX_IMAGE_PIXELS
+        if theirs is not None:
+            PIL.Image.MAX_IMAGE_PIXELS = max(theirs, size[0] * size[1])
+        try:
+            yield
         finally:
             PIL.Image.MAX_IMAGE_PIXELS = theirs

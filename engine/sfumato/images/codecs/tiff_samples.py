@@ -14,7 +14,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR
 
 from sfumato.extras import require
-from sfumato.images.codecs.pillow import within_limit
+from sfumato.images.codecs.pillow import admitting
 
 _BY_TIFFFILE = {COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.LZMA}
 _BY_LIBTIFF = _BY_TIFFFILE - {COMPRESSION.LZMA} | {COMPRESSION.LZW, COMPRESSION.PACKBITS}
@@ -57,6 +57,7 @@ def decoded_by_pillow(path: str, page: Any) -> PIL.Image.Image:
     layout = page.parent.tiff
     with _StartingAt(io.FileIO(path)) as file:
         file.header = file.read(layout.offsetsize) + struct.pack(layout.offsetformat, page.offset)
+        file.seek(0)
         image = _loaded(file, (page.imagewidth, page.imagelength))
         image.getexif()  # Read now, while the file is open.
         return image
@@ -80,11 +81,8 @@ class _ThroughLibtiff(TiffImageFile):
 
 
 def _loaded(file: Any, size: tuple[int, int]) -> PIL.Image.Image:
-    def opened() -> TiffImageFile:
-        file.seek(0)
-        return _ThroughLibtiff(file)
-
-    image = within_limit(None, opened)  # The page has passed the caller's limit.
+    with admitting(size):
+        image = _ThroughLibtiff(file)
     image.im = PIL.Image.new(image.mode, size).im  # Left to allocate, Pillow applies its own pixel limit.
     image.load()
     return image
