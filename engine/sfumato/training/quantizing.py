@@ -143,11 +143,13 @@ class Quantizer(ABC):
         return None
 
     def _rows_to_score(self, seen: SeenPictures) -> tuple[str, list[int]]:
-        train, held_out = self.dataset.rows("train"), self.dataset.rows("val") + self.dataset.rows("test")
-        ours = SeenPictures.of((self.dataset[row].digest for row in train), len(seen.marks))
-        if not seen.marks or ours != seen:
-            return "given", _sample(train + held_out, _MOST_SCORED)
-        return ("held-out", held_out) if held_out else ("training", _sample(train, _MOST_SCORED))
+        train, validation, test = (self.dataset.rows(split) for split in ("train", "val", "test"))
+        # With very few images, a model learns from the validation ones too.
+        for learned, held_out in (train, validation + test), (train + validation, test):
+            ours = SeenPictures.of((self.dataset[row].digest for row in learned), len(seen.marks))
+            if seen.marks and ours == seen:
+                return ("held-out", held_out) if held_out else ("training", _sample(learned, _MOST_SCORED))
+        return "given", _sample(train + validation + test, _MOST_SCORED)
 
     def _calibration_rows(self, most: int) -> list[int]:
         return _sample(self.dataset.rows("train") or list(range(len(self.dataset))), most)

@@ -44,6 +44,15 @@ def test_another_folder_is_scored_whole_and_not_called_held_out(compact, draw, t
     assert (change.scored_on, change.images) == ("given", 11)
 
 
+def test_few_images_that_were_all_learned_from_are_called_training_images(engine, draw, tmp_path):
+    draw(tmp_path / "few/across", 5)
+    draw(tmp_path / "few/down", 5, across=False)
+    options, path = {"engine": engine, "progress": False}, tmp_path / "m.onnx"
+    sfumato.train(tmp_path / "few", "linear", solve="only", output=path, **options)
+    change = sfumato.quantize(path, tmp_path / "few", tmp_path / "half.onnx", "fp16", **options)
+    assert (change.scored_on, change.images) == ("training", 10)
+
+
 def test_training_can_write_int8_at_once(bars, engine, tmp_path):
     path = tmp_path / "m.onnx"
     trained = sfumato.train(
