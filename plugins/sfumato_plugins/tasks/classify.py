@@ -21,7 +21,8 @@ _MISTAKES_SHOWN = 24
 _THUMBNAIL_SIDE = 220
 _NOTE = (
     "The mean of the classes' recalls is {balanced_accuracy:.1%}. "
-    "On average, probabilities are {calibration_error:.1%} away from how often they are right."
+    "On average, probabilities are {calibration_error:.1%} away from how often they are right. "
+    "The second table gives the share answered, and its accuracy, if less sure answers are set aside."
 )
 
 
