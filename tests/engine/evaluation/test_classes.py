@@ -16,7 +16,8 @@ def test_scores_are_scikit_learns(seed):
     said = [labels[index] for index in shares.argmax(axis=1)]
     scores = sfumato.score_classes(truth, said, shares, labels)
     areas = [metrics.roc_auc_score(np.equal(truth, label), shares[:, n]) for n, label in enumerate(labels)]
-    assert scores.values == pytest.approx(
+    scikit_learns = {name: value for name, value in scores.values.items() if name != "calibration_error"}
+    assert scikit_learns == pytest.approx(
         {
             "images": 60,
             "accuracy": metrics.accuracy_score(truth, said),
