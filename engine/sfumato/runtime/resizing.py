@@ -3,9 +3,8 @@
 Several runtimes load ONNX's own ``Resize`` and pass over its ``antialias``, which gives another picture.
 """
 
-from itertools import pairwise
-
 import numpy as np
+from numpy.typing import NDArray
 
 from sfumato.runtime.graph import OnnxGraph
 
@@ -38,17 +37,21 @@ def resized(graph: OnnxGraph, rgb: str, size: int) -> str:
 
 
 def _resampled(graph: OnnxGraph, rgb: str, height: str, width: str, size: int) -> str:
-    lines, weights, bands = graph.op("Reshape", rgb, [0, 0, -1]), resize_weights(graph, height, size), []
+    limits = np.unique(size * np.arange(_BANDS + 1) // _BANDS)
 
-    def old_row(new_row: int) -> str:
-        return graph.op("Div", graph.op("Mul", height, [new_row]), np.int64(size))
+    def old_rows(new_rows: NDArray[np.int64], margin: int) -> list[str]:
+        rows = graph.op("Div", graph.op("Mul", height, new_rows), np.int64(size))
+        rows = graph.op("Min", graph.op("Max", graph.op("Add", rows, np.int64(margin)), np.int64(0)), height)
+        return graph.op_with_outputs(len(new_rows), "Split", rows, np.ones_like(new_rows))
 
-    for top, bottom in pairwise(sorted({size * band // _BANDS for band in range(_BANDS + 1)})):
-        first = graph.op("Max", graph.op("Sub", old_row(top - 1), np.int64(1)), np.int64(0))
-        last = graph.op("Min", graph.op("Add", old_row(bottom + 1), np.int64(2)), height)
-        shares = graph.op("Slice", graph.op("Slice", weights, [top], [bottom], [0]), first, last, [1])
+    lines, bands = graph.op("Reshape", rgb, [0, 0, -1]), []
+    firsts, lasts = old_rows(limits[:-1] - 1, -1), old_rows(limits[1:] + 1, 2)
+    weights = graph.op_with_outputs(
+        len(firsts), "Split", resize_weights(graph, height, size), np.diff(limits)
+    )
+    for shares, first, last in zip(weights, firsts, lasts, strict=True):
         part = graph.cast(graph.op("Slice", lines, first, last, [1]), np.float32)
-        bands.append(graph.op("MatMul", shares, part))
+        bands.append(graph.op("MatMul", graph.op("Slice", shares, first, last, [1]), part))
     short = graph.op("Reshape", graph.op("Concat", *bands, axis=1), [0, size, -1, 3])
     across = graph.op("Transpose", resize_weights(graph, width, size), perm=[1, 0])
     planes = graph.op("MatMul", graph.op("Transpose", short, perm=[0, 3, 1, 2]), across)

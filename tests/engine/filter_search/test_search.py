@@ -137,9 +137,9 @@ def test_other_test_images_change_no_choice(people, tmp_path):
 
 def test_the_command_needs_no_output_and_its_file_scores_as_reported(people, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    options = "--trials 8 --layers 2 --experiment 7 --max-kb 12 --max-ms 50 --set trial_images=150 --json"
+    options = "--trials 8 --layers 2 --experiment 7 --max-kb 20 --max-ms 50 --set trial_images=150 --json"
     printed = json.loads(cli("search", people, *options.split(), "--set", "budget=20").stdout)
-    assert 8000 < Path(printed["output"]).stat().st_size <= 12_000
+    assert 16_000 < Path(printed["output"]).stat().st_size <= 20_000
     assert printed["failed"] == 0
     with Path(printed["test_images"]).open() as file:
         rows = list(csv.DictReader(file))
