@@ -147,6 +147,8 @@ class ImageLearner(NetworkLearner):
         right, after = before.argmax(axis=1) == classes, np.array(network.outputs_of(validation))
         errors = [calibration_error(shares.max(axis=1), right) for shares in (before, after)]
         change = "from {:.1%} to {:.1%}".format(*errors)
+        if right.all() and errors[1] > errors[0]:
+            change += f": all {len(right):,} were right, but that is too few to be certain"
         self.note(options, f"Calibrating on the validation images took their calibration error {change}.")
 
     def _answer(self, network: Network, *parts: Prepared) -> None:

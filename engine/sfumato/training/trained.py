@@ -63,7 +63,8 @@ class Trained:
         return cell(str(self), {"": Table([self.scores] if self.scores else [])}, self.curves)
 
     def __str__(self) -> str:
-        parts = [f"{self.learner.model_name}, trained on {self.dataset.counts['train']:,} images"]
+        learned = sum(self.dataset.counts[split] for split in self.learner.learned_splits)
+        parts = [f"{self.learner.model_name}, trained on {learned:,} images"]
         parts += [f"{split} {self.task.headline(result.values)}" for split, result in self.held_out.items()]
         if (start := self.scores.get(f"starting_{self.task.measures[0]}")) is not None:
             parts.append(f"from {figure(start)}")

@@ -93,6 +93,7 @@ def test_with_few_images_only_the_last_layer_learns_and_none_is_wasted(engine, d
     options = {"engine": engine, "progress": False, "solve": "auto", "settings": {"epochs": None}}
     trained = sfumato.train(tmp_path / "few", "linear", output=path, **options)
     assert (trained.history, trained.validation_accuracy, len(trained.seen.marks)) == ([], 1, 10)
+    assert "trained on 10 images" in str(trained)
     assert "only the last layer learns" in trained.report(tmp_path / "m.html").read_text()
     assert sfumato.evaluate(path, bars).values["accuracy"] == 1
 
