@@ -128,16 +128,17 @@ class _Emitter:
 
     def add_all(self, graph: OnnxGraph, loop: Loop | None) -> None:
         for node in self._groups.get(loop, []):
-            self._tensors[id(node)] = self._add(graph, node)
+            if node.operation != "constant":  # Those are added when they are used.
+                self._tensors[id(node)] = self._add(graph, node)
 
     def number(self, graph: OnnxGraph, node: Formula) -> str:
+        if node.operation == "constant":
+            return graph.constant(self._dtype.type(node.detail))
         tensor: str = self._tensors[id(node)]
         return graph.cast(tensor, self._dtype) if node.operation in _COMPARISONS else tensor
 
     def _add(self, graph: OnnxGraph, node: Formula) -> Any:
         operation, real = node.operation, self._dtype.type
-        if operation == "constant":
-            return graph.constant(real(node.detail))
         if operation in ("varying", "uniform"):
             return self._inputs[node.detail]
         if operation in ("state", "column"):
@@ -148,10 +149,19 @@ class _Emitter:
             return self._tensors[id(node.arguments[0])][node.detail]
         if operation == "where":
             test, *choices = node.arguments
-            condition = self._tensors[id(test)]
-            if test.operation not in _COMPARISONS:
-                condition = graph.cast(condition, np.bool_)
+            if test.operation in _COMPARISONS:
+                condition = self._tensors[id(test)]
+            else:
+                condition = graph.cast(self.number(graph, test), np.bool_)
             return graph.op("Where", condition, *(self.number(graph, choice) for choice in choices))
+        for place, argument in enumerate(node.arguments):
+            # ONNX Runtime drops a factor that is 1 in float32, even from float64 arithmetic.
+            nearly_one = argument.operation == "constant" and 0 < abs(argument.detail - 1) < 1e-6
+            if nearly_one and operation in ("multiply", "divide"):
+                operands = [self.number(graph, node.arguments[1 - place])]
+                operands.insert(place, graph.constant(real(2 * argument.detail)))
+                undo = real(2 if operation == "divide" and place == 1 else 0.5)
+                return graph.op("Mul", graph.op(_DIRECT[operation], *operands), undo)
         operands = [self.number(graph, argument) for argument in node.arguments]
         if operation == "take":
             whole = node.arguments[0].operation == "floor"
@@ -163,13 +173,6 @@ class _Emitter:
                 "GatherElements", node.detail.astype(self._dtype), graph.op("Reshape", index, [-1])
             )
             return graph.op("Reshape", entries, graph.op("Shape", index), allowzero=1)
-        for place, argument in enumerate(node.arguments):
-            # ONNX Runtime drops a factor that is 1 in float32, even from float64 arithmetic.
-            nearly_one = argument.operation == "constant" and 0 < abs(argument.detail - 1) < 1e-6
-            if nearly_one and operation in ("multiply", "divide"):
-                operands[place] = graph.constant(real(2 * argument.detail))
-                undo = real(2 if operation == "divide" and place == 1 else 0.5)
-                return graph.op("Mul", graph.op(_DIRECT[operation], *operands), undo)
         # ONNX Runtime has neither of the next two in float64.
         if operation == "cos":
             return graph.op("Sin", graph.op("Add", operands[0], real(np.pi / 2)))

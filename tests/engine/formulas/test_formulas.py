@@ -9,6 +9,8 @@ from onnx_runs import run_formulas
 from sfumato import PluginError
 from sfumato.formulas.formula import fold, interpolate, varying
 from sfumato.formulas.program import RowProgram
+from sfumato.formulas.to_onnx import emit
+from sfumato.runtime.graph import OnnxGraph
 
 UNARY = """absolute floor ceil trunc sqrt exp log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh
 tanh arcsinh arccosh arctanh negative square reciprocal sign isnan logical_not""".split()  # noqa: SIM905
@@ -120,3 +122,13 @@ def test_a_long_sum_does_not_recurse():
 def test_code_that_cannot_be_traced_says_what_to_use(code, advice):
     with pytest.raises(PluginError, match=advice):
         code(varying("x"))
+
+
+def test_a_factor_next_to_one_is_kept_and_leaves_no_unused_constant():
+    x, factor, graph = varying("x"), 1 + 1e-9, OnnxGraph()
+    formulas = [x * factor, x / factor, factor / x]
+    expected = [[3 * factor], [3 / factor], [factor / 3]]
+    np.testing.assert_allclose(run_formulas(formulas, {"x": np.array([3.0])}), expected, rtol=1e-15)
+    emit(graph, formulas, {"x": "x"}, "x", np.float64)
+    read = {name for node in graph.nodes for name in node.input}
+    assert {tensor.name for tensor in graph.initializers} <= read
