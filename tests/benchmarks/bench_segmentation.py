@@ -38,12 +38,16 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         model, image = Path(folder, "roads.onnx"), Path(folder, "large.jpg")
         trained = sfumato.train(pairs[:4], task="segment", epochs=1, output=model, progress=False)
-        predictor, rows = sfumato.Predictor(model, threads=2), []
+        small = trained.export(Path(folder, "int8.onnx"), "int8")
+        contenders = {"keras": trained.predict} | {
+            path.stem: sfumato.Predictor(path, threads=2).predict for path in (model, small)
+        }
+        rows = []
         for title, pixels in {"400x400": photographs[0], "1920x1080": mosaic[:1080, :1920].copy()}.items():
-            seconds = side_by_side({"keras": trained.predict, "ours": predictor.predict}, [pixels], 5, 0.1)
-            keras, ours = (1000 * seconds[name] for name in ("keras", "ours"))
-            rows.append([title, f"{keras:.1f}", f"{ours:.1f}", f"{keras / ours:.1f}x"])
-        print_table(["Pixels to probabilities, 2 threads", "Keras, ms", "`Predictor`, ms", "Speed"], rows)
+            seconds = side_by_side(contenders, [pixels], 5, 0.1)
+            cells = [f"{1000 * own:.1f} ({seconds['keras'] / own:.1f}x)" for own in seconds.values()]
+            rows.append([title, *cells])
+        print_table(["ms from pixels to probabilities, 2 threads", "Keras", "`Predictor`", "As INT8"], rows)
 
         sfumato.write_image(image, mosaic)
         rows = []
