@@ -140,8 +140,10 @@ def rehearsal(network: Trainable, batches: Batches) -> str:
     scattered = rng.normal(size=(len(batch[1]), *logits.shape[1:])).astype(np.float32)
     loss = loss_of(network.model, network.task, tf.constant(batch[1]), tf.constant(scattered))
     digest = hashlib.sha256(f"{float(loss):.4g} {np.abs(logits).mean():.4g}".encode())
-    for array in (*batch, *(variable.numpy() for variable in network.keras.weights)):
+    for array in batch:
         digest.update(array.tobytes())
+    for variable in network.keras.weights:  # Without copies: one of vgg16's has 411 MB.
+        digest.update(np.ravel(variable.value.read_value()).view(np.uint8).data)
     return digest.hexdigest()
 
 
