@@ -24,7 +24,7 @@ class Slope(sfumato.Detector):
         if self.interrupt:
             if image.shape == (2, 2):
                 os.kill(os.getpid(), signal.SIGINT)
-            time.sleep(0.2)
+            time.sleep(1)  # Long enough for the main thread to notice, on a busy machine too.
         return np.abs(image - np.roll(image, 1, axis=1)) * self.gain
 
 
