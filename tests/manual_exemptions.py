@@ -33,6 +33,7 @@ REHEARSED = {
 
 # What is replaced, by what, and why.
 SHORTENED = {
+    r"^edge-net\.md sh: .*teacher=": ("teacher=teacher.onnx", "teacher=edge-net", "it was not trained"),
     r"^plugins\.md sh: .*KIND": ("KIND", "detector", "a placeholder"),
     r"^plugins\.md sh: .*(show|check) NAME": ("NAME", "sobel", "a placeholder"),
     r"^plugins\.md python: @sfumato.parametrize": ('"outline", {"reach": 3}', '"sobel"', "not installed"),

@@ -5,6 +5,7 @@ import PIL.Image
 import pytest
 
 import sfumato
+from sfumato_plugins.models import edge_net
 
 
 @pytest.mark.parametrize("settings", [{}, {"start": "edge-net"}, {"start": "edge-net", "robust": False}])
@@ -59,3 +60,40 @@ def test_the_model_and_the_detector_share_a_name(cli):
 def test_a_crop_must_fit_the_stride():
     with pytest.raises(sfumato.UsageError, match="size must be a multiple of 16"):
         sfumato.default_engine().create("model", "edge-net", {"size": 100})
+
+
+class Even(sfumato.Detector):
+    def detect(self, image):
+        return np.full(image.shape[:2], 0.5, np.float32)
+
+
+class EvenDeclarations:
+    @sfumato.hookimpl
+    def sfumato_detectors(self):
+        return [sfumato.Plugin("even", Even)]
+
+
+def test_a_teacher_gives_half_of_the_target_and_only_for_edges():
+    engine, rgb = sfumato.Engine(), np.zeros((5, 8, 3), np.uint8)
+    engine.register(EvenDeclarations(), "acme")
+    model, drawn = (
+        engine.create("model", "edge-net", {"teacher": "even"}),
+        np.uint8(254) * np.eye(5, 8, dtype="u1"),
+    )
+    # An answer of a half stands for a target of a third.
+    expected = np.where(drawn, round((254 + 254 / 3) / 2), round(254 / 3 / 2))
+    np.testing.assert_array_equal(model.training_target(engine.create("task", "edges"), rgb, drawn), expected)
+    with pytest.raises(sfumato.UsageError, match="teacher is for the edges"):
+        model.training_target(engine.create("task", "segment"), rgb, drawn)
+
+
+def test_a_teacher_sees_only_the_training_images(tmp_path, monkeypatch):
+    for level, split in enumerate(["train", "val"], 1):
+        for folder, pixels in {"images": np.full((32, 32), level), "masks": np.eye(32)}.items():
+            (tmp_path / folder / split).mkdir(parents=True)
+            PIL.Image.fromarray(np.uint8(pixels)).save(tmp_path / folder / split / f"{split}.png")
+    seen = []
+    monkeypatch.setattr(edge_net, "mean_of_views", lambda _, rgb, flip: seen.append(rgb.max()) or 0.5)
+    settings = {"teacher": "edge-net", "crops": 2, "size": 32, "ensemble": False, "optimizer": "adam"}
+    sfumato.train(tmp_path, "edge-net", task="edges", epochs=1, settings=settings, progress=False)
+    assert seen == [1]

@@ -1,11 +1,17 @@
 """The contract of a model that gives an answer at every pixel."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sfumato.contracts.component import about
 from sfumato.contracts.model import Model
 from sfumato.contracts.step import InputPath
 from sfumato.errors import PluginError
+
+if TYPE_CHECKING:
+    from sfumato.contracts.task import DenseTask
 
 
 class DenseModel(Model):
@@ -67,6 +73,12 @@ class DenseModel(Model):
         It is called more than once, and must give the same layers each time.
         """
         raise PluginError(f"{type(self).__name__} must define build(self, input_shape, classes)")
+
+    def training_target(
+        self, task: "DenseTask", inputs: NDArray[Any], target: NDArray[np.uint8]
+    ) -> NDArray[np.uint8]:
+        """What to learn for a training image's ``[H, W, channels]``. Override it to mix in a teacher."""
+        return target
 
     def infer(self, network: Any, inputs: Any) -> Any:
         """The logits of a batch once training is over. Override it to average several views."""

@@ -1,6 +1,7 @@
 """A small U-Net that works at half resolution and below, and finds boundaries at full resolution."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ _FROZEN = 4
 _ENCODER = {2: 32, 4: 40, 8: 48, 16: 56}
 _DECODER = {8: 48, 4: 32, 2: 16}
 _SMALL_SHARE = 0.3
+_TEACHER_SCALES = (0.5, 1, 1.5)
 # A mixture of the input's channels, the gains of its flat and its wavy patterns, and how many it has.
 _COMPONENTS = (
     ((1 / 3, 1 / 3, 1 / 3, 0), 3, 20, 16),
@@ -44,6 +46,10 @@ class EdgeNet(sfumato.DenseModel):
         sfumato.InputPath | None,
         sfumato.about("A folder that holds the backbone's model.safetensors; unset, Hugging Face is asked."),
     ] = None
+    teacher: Annotated[
+        sfumato.InputPath | None,
+        sfumato.about("A trained edge network. Its maps at three sizes make half of what is learned."),
+    ] = None
 
     @classmethod
     def configure(cls, values: Mapping[str, Any]) -> Self:
@@ -68,6 +74,23 @@ class EdgeNet(sfumato.DenseModel):
 
     def _pretrained(self) -> Mapping[str, Any] | None:
         return MOBILENET_V2.weights(self.weights) if self.backbone and not self.start else None
+
+    def training_target(
+        self, task: sfumato.DenseTask, inputs: NDArray[Any], target: NDArray[np.uint8]
+    ) -> NDArray[np.uint8]:
+        if not self.teacher:
+            return target
+        if task.output != "edges" or inputs.dtype != np.uint8:
+            raise sfumato.UsageError("teacher is for the edges of grey or RGB images; leave it out")
+        edges = mean_of_views(self._teacher, inputs[..., :3], self.flip)
+        # The loss counts edges twice, so a network answers 2t / (1 + t) for a target of t.
+        taught = 254 * edges / (2 - edges)
+        return np.asarray(np.rint((target + taught) / 2), np.uint8)
+
+    @cached_property
+    def _teacher(self) -> sfumato.Detector:
+        assert self.teacher
+        return self.engine.detector(self.teacher)
 
     def build(self, input_shape: tuple[Any, Any, int], classes: int) -> Any:
         import keras
@@ -105,6 +128,17 @@ class EdgeNet(sfumato.DenseModel):
         return (1 - _SMALL_SHARE) * logits + layers.UpSampling2D(interpolation="bilinear")(
             _SMALL_SHARE * small
         )
+
+
+def mean_of_views(detector: sfumato.Detector, rgb: NDArray[Any], flip: bool) -> NDArray[np.float32]:
+    """Its edge map, averaged over several sizes of the image and, with ``flip``, their mirror images."""
+    engine, maps = detector.engine, []
+    for scale in _TEACHER_SCALES:
+        resized = engine.apply(rgb, "resize", scale=scale, method="bicubic")
+        for step in (1, -1) if flip else (1,):
+            edges = engine.detect(resized[:, ::step], detector)[:, ::step]
+            maps.append(engine.apply(edges, "resize", width=rgb.shape[1], height=len(rgb), method="bicubic"))
+    return np.asarray(np.mean(maps, axis=0).clip(0, 1), np.float32)
 
 
 def decoded(features: Any, stages: Mapping[int, Any], widths: Mapping[int, int], last_size: int = 3) -> Any:

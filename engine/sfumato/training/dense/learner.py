@@ -159,6 +159,8 @@ class DenseLearner(NetworkLearner):
                 f"{type(self.task).__name__}.target gives {target.dtype} of shape {target.shape} for "
                 f"{self.dataset[row].name}, not uint8 of shape {planes.shape[:2]}"
             )
+        if self.dataset[row].split == "train":
+            target = self.model.training_target(self.task, planes[..., :-1], target)
         planes[..., -1] = target + 1
 
     def _planes_of(self, split: str) -> list[Planes]:
