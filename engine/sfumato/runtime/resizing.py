@@ -39,16 +39,18 @@ def resized(graph: OnnxGraph, rgb: str, size: int) -> str:
 def _resampled(graph: OnnxGraph, rgb: str, height: str, width: str, size: int) -> str:
     limits = np.unique(size * np.arange(_BANDS + 1) // _BANDS)
 
+    def split(tensor: str, lengths: NDArray[np.int64]) -> list[str]:
+        # OpenCV takes another axis by default.
+        return graph.op_with_outputs(len(lengths), "Split", tensor, lengths, axis=0)
+
     def old_rows(new_rows: NDArray[np.int64], margin: int) -> list[str]:
         rows = graph.op("Div", graph.op("Mul", height, new_rows), np.int64(size))
         rows = graph.op("Min", graph.op("Max", graph.op("Add", rows, np.int64(margin)), np.int64(0)), height)
-        return graph.op_with_outputs(len(new_rows), "Split", rows, np.ones_like(new_rows))
+        return split(rows, np.ones_like(new_rows))
 
     lines, bands = graph.op("Reshape", rgb, [0, 0, -1]), []
     firsts, lasts = old_rows(limits[:-1] - 1, -1), old_rows(limits[1:] + 1, 2)
-    weights = graph.op_with_outputs(
-        len(firsts), "Split", resize_weights(graph, height, size), np.diff(limits)
-    )
+    weights = split(resize_weights(graph, height, size), np.diff(limits))
     for shares, first, last in zip(weights, firsts, lasts, strict=True):
         part = graph.cast(graph.op("Slice", lines, first, last, [1]), np.float32)
         bands.append(graph.op("MatMul", graph.op("Slice", shares, first, last, [1]), part))
